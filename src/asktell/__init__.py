@@ -1,0 +1,35 @@
+"""An ask/tell Bayesian optimizer with pluggable strategies."""
+
+from asktell import strategies
+from asktell.comparison import Comparison, compare
+from asktell.context import Context, Strategy
+from asktell.errors import AsktellError, AsktellWarning, SpaceExhausted, StorageError, StrategyError
+from asktell.estimates import Prediction
+from asktell.optimizer import Optimizer
+from asktell.space.constraints import Allowed, Limit, Linear
+from asktell.space.parameters import Choice, Integer, Real
+from asktell.space.pool import Pool
+from asktell.trial import Trial
+
+__all__ = [
+    "Allowed",
+    "AsktellError",
+    "AsktellWarning",
+    "Choice",
+    "Comparison",
+    "Context",
+    "Integer",
+    "Limit",
+    "Linear",
+    "Optimizer",
+    "Pool",
+    "Prediction",
+    "Real",
+    "SpaceExhausted",
+    "StorageError",
+    "Strategy",
+    "StrategyError",
+    "Trial",
+    "compare",
+    "strategies",
+]

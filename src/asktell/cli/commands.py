@@ -1,0 +1,218 @@
+"""The commands."""
+
+import signal
+import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import click
+
+from asktell import comparison, registry
+from asktell.cli.output import print_json, print_study, print_trials, tally
+from asktell.errors import AsktellError, InvalidValue, StrategyError
+from asktell.optimizer import Optimizer
+from asktell.trial import Trial
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+COUNT = click.IntRange(min=1)
+SECONDS = click.FloatRange(min=0, min_open=True)
+study_argument = click.argument("study")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+                return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (AsktellError, OSError) as error:
+            raise click.ClickException(str(error)) from None
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted. Every finished result is kept.", err=True)
+            sys.exit(130)
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="asktell")
+def main() -> None:
+    """Bayesian optimization for experiments and programs.
+
+    STUDY is the path of an SQLite file, or a postgresql:// URL. The exit status is 0 on success, 1 on an
+    error, 2 on wrong usage and 130 on Ctrl-C.
+    """
+
+
+@main.command()
+@click.argument("problem")
+@click.option("--strategies", default="lcb,ei,random", help="Names, separated by commas.")
+@click.option("--budget", type=COUNT, default=22, help="Evaluations per run.")
+@click.option("--seeds", type=COUNT, default=20, help="Runs per strategy.")
+@click.option("--plot", type=FILE, help="Save the curves as a .png, .svg or .pdf.")
+@json_option
+def compare(problem: str, strategies: str, budget: int, seeds: int, plot: Path | None, as_json: bool) -> None:
+    """Compare strategies on a built-in PROBLEM: branin."""
+    if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir()):
+        raise InvalidValue(f"Cannot write {plot}. Name a .png, .svg or .pdf file in a folder that exists.")
+    result = comparison.compare(problem, [name.strip() for name in strategies.split(",")], budget=budget, seeds=seeds)
+    curves = {label: curve.tolist() for label, curve in result.curves.items()}
+    print_json({"summary": result.summary.to_dict("index"), "curves": curves}) if as_json else click.echo(result)
+    if plot:
+        result.plot(plot)
+
+
+@main.command()
+@json_option
+def strategies(as_json: bool) -> None:
+    """List the installed strategies."""
+    listed = []
+    for name, entries in registry.registered().items():
+        try:
+            about, works = (type(registry.create(name)).__doc__ or "").strip().partition("\n")[0], True
+        except StrategyError as error:
+            about, works = str(error), False
+        listed.append({"name": name, "from": registry.origin(entries[0]), "works": works, "about": about})
+    print_json(listed) if as_json else click.echo("\n".join(f"{item['name']:<10} {item['about']}" for item in listed))
+
+
+@main.command()
+@study_argument
+@click.argument("space", type=FILE)
+@json_option
+def init(study: str, space: Path, as_json: bool) -> None:
+    """Create a STUDY from the TOML file SPACE, or change the space of an existing one.
+
+    \b
+    seed = 0
+    [parameters]
+    temperature = { type = "real", low = 90, high = 120, step = 5 }
+    ligand = { type = "choice", values = ["XPhos", "PPh3"] }
+    [objectives]
+    yield = "maximize"
+    """
+    from asktell.cli.space_file import read_space_file
+
+    optimizer = Optimizer(**read_space_file(space), storage=study)
+    trials, names = optimizer.trials, optimizer.normalizer.space.names
+    if as_json:
+        print_json({"parameters": names, "objectives": optimizer.objectives, "seed": optimizer.seed})
+    else:
+        goals = " and ".join(f"{way} {name}" for name, way in optimizer.objectives.items())
+        click.echo(f"Ready to {goals} over {', '.join(names)}. The study holds {tally(trials)}.")
+
+
+def _write(optimizer: Optimizer, trials: list[Trial], out: Path) -> None:
+    from asktell.sheets.write import write_sheet
+    from asktell.tables.export import to_frame
+
+    write_sheet(to_frame(optimizer._study.definition, trials, spelt=True), out)
+    click.echo(f"Wrote {tally(trials)} to {out}.", err=True)
+
+
+def _check_replaceable(optimizer: Optimizer, out: Path | None) -> None:
+    if out is not None:
+        from asktell.tables.importing import check_replaceable
+
+        check_replaceable(optimizer._study, out)
+
+
+@main.command()
+@study_argument
+@click.option("-n", "count", type=COUNT, help="How many new trials.  [default: 1, or none with --pending]")
+@click.option("--pending", is_flag=True, help="Give the pending trials again.")
+@click.option("--out", type=FILE, help="Write a .csv or .xlsx sheet to fill in. One with untold results is kept.")
+@json_option
+def ask(study: str, count: int | None, pending: bool, out: Path | None, as_json: bool) -> None:
+    """Suggest the next experiments."""
+    optimizer = Optimizer.open(study)
+    _check_replaceable(optimizer, out)
+    trials = [trial for trial in optimizer.trials if trial.status == "pending"] if pending else []
+    if count or not pending:
+        trials += optimizer.ask(count or 1)
+    if out:
+        _write(optimizer, trials, out)
+    print_json(trials) if as_json else print_trials(trials)
+
+
+@main.command()
+@study_argument
+@click.argument("sheet", type=FILE)
+@click.option("--correct", is_flag=True, help="Let the sheet replace results that were told before.")
+@json_option
+def tell(study: str, sheet: Path, correct: bool, as_json: bool) -> None:
+    """Record the results in a CSV or xlsx SHEET: all of them or, on an error, none.
+
+    A blank result stays pending, and an edited parameter records what was really run. A status of failed or
+    discarded marks the run so. Rows without an id are earlier experiments. Other columns become notes.
+    """
+    changed = Optimizer.open(study).tell_table(sheet, correct=correct)
+    print_json(changed) if as_json else click.echo(f"Recorded {tally(changed)}." if changed else "Nothing new.")
+
+
+@main.command()
+@study_argument
+@click.option("--out", type=FILE, help="Write all trials to a .csv or .xlsx sheet.")
+@json_option
+def show(study: str, out: Path | None, as_json: bool) -> None:
+    """Show the trials and the best result."""
+    optimizer = Optimizer.open(study)
+    _check_replaceable(optimizer, out)
+    trials = optimizer.trials
+    if out:
+        _write(optimizer, trials, out)
+    print_study(optimizer, trials, as_json)
+
+
+@main.command()
+@study_argument
+@click.argument("command", nargs=-1, required=True)
+@click.option("--budget", type=COUNT, required=True, help="Stop when the study holds this many finished trials.")
+@click.option("--workers", type=COUNT, default=1, help="How many commands run at once.")
+@click.option("--trial-timeout", type=SECONDS, help="Fail a trial that takes more seconds than this.")
+@click.option("--timeout", type=SECONDS, help="Start no trial after this many seconds.")
+@json_option
+def run(
+    study: str,
+    command: tuple[str, ...],
+    budget: int,
+    workers: int,
+    trial_timeout: float | None,
+    timeout: float | None,
+    as_json: bool,
+) -> None:
+    """Optimize a program, as in: asktell run study.db --budget 50 -- ./simulate --speed {speed}
+
+    Each {name} is replaced by that parameter, without a shell. An argument that names an inactive parameter
+    is left out. The last line of output is the result: a number, or a JSON object of outcomes. A non-zero exit
+    fails the trial.
+    """
+    from asktell.cli.program import Program
+
+    optimizer = Optimizer.open(study)
+    definition = optimizer._study.definition
+    program = Program(command, definition.space.names, definition.named, trial_timeout)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ThreadPoolExecutor(workers) as executor:
+        try:
+            optimizer.run(program, budget, workers=workers, executor=executor, timeout=timeout)
+        finally:
+            program.stop()
+    print_study(optimizer, optimizer.trials, as_json)
+
+
+@main.command()
+@study_argument
+@click.argument("page", type=FILE)
+def report(study: str, page: Path) -> None:
+    """Write the study's pictures and trials to one HTML file, PAGE."""
+    if page.suffix.lower() not in (".html", ".htm"):
+        raise InvalidValue(f"Cannot write {page}. Give a name that ends in .html.")
+    optimizer = Optimizer.open(study)
+    from asktell.plots.report import report as render
+
+    page.write_text(render(optimizer, page.stem if "://" in study else Path(study).stem), encoding="utf-8")
+    click.echo(f"Wrote {page}.")

@@ -1,0 +1,1 @@
+"""Adapters for Optuna and scikit-learn. Each needs its extra."""

@@ -1,0 +1,254 @@
+"""The ask/tell interface."""
+
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Executor
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+
+from asktell import registry, results
+from asktell.asker import Asker
+from asktell.context import Strategy, current_normalizer
+from asktell.definition import SIGNS, Direction
+from asktell.errors import InvalidType, InvalidValue
+from asktell.estimates import Estimator, Prediction
+from asktell.normalizer import Normalizer
+from asktell.opening import open_study
+from asktell.space.constraints import Constraint
+from asktell.space.parameters import Parameter
+from asktell.space.pool import Pool
+from asktell.storage import Location
+from asktell.trial import Trial
+from asktell.values import finite, whole
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Params = Mapping[str, Any]
+
+
+class Optimizer:
+    """Suggests points to evaluate, and learns from their results.
+
+    Args:
+        space: Parameters by name, or a `Pool`.
+        direction: `"minimize"` (the default), `"maximize"`, or one of them per named objective.
+        strategy: A registered name (by default `"auto"`) or a strategy instance.
+        constraints: `Linear`, `Allowed` and `Limit` objects.
+        seed: Makes the suggestions repeatable. By default one is drawn.
+        storage: None (memory), the path of an SQLite file, or a `postgresql://` URL. A study that is
+            already there is resumed, and omitted arguments keep their stored values.
+    """
+
+    def __init__(
+        self,
+        space: Mapping[str, Parameter] | Pool | None = None,
+        *,
+        direction: Direction | None = None,
+        strategy: str | Strategy | None = None,
+        constraints: Iterable[Constraint] | None = None,
+        seed: int | None = None,
+        storage: Location | None = None,
+    ) -> None:
+        instance = None if strategy is None else registry.resolve(strategy)
+        self._study = open_study(storage, space, direction, instance, constraints, seed)
+        self._asker = Asker(self._study, instance)
+        self._estimator = Estimator(self._study, getattr(instance, "surrogate", None))
+
+    @classmethod
+    def open(
+        cls,
+        storage: Location,
+        *,
+        strategy: str | Strategy | None = None,
+        constraints: Iterable[Constraint] | None = None,
+    ) -> "Optimizer":
+        """Reopens a study. Only what is code (`Allowed`, `Bayes`) must be passed again, and only to ask."""
+        return cls(storage=storage, strategy=strategy, constraints=constraints)
+
+    @overload
+    def ask(self, n: None = None, *, fixed: Params | None = None) -> Trial: ...
+    @overload
+    def ask(self, n: int, *, fixed: Params | None = None) -> list[Trial]: ...
+    def ask(self, n: int | None = None, *, fixed: Params | None = None) -> Trial | list[Trial]:
+        """One new trial, or a list of `n`. `fixed` holds some parameters; all of them makes a replicate."""
+        trials = self._asker.ask(1 if n is None else whole(n, "n", least=0), {} if fixed is None else fixed)
+        return trials[0] if n is None else trials
+
+    def tell(
+        self,
+        trial: Trial | int | Params,
+        result: Any,
+        *,
+        sem: float | Mapping[str, float] | None = None,
+        params: Params | None = None,
+        notes: Mapping[str, Any] | None = None,
+    ) -> Trial:
+        """Records a result, and returns the finished trial.
+
+        Args:
+            trial: A trial, its id, or the parameters of a point that was evaluated elsewhere.
+            result: A number or a dict of outcomes. None, NaN or infinity marks the trial failed.
+            sem: The result's known standard error, or a dict of them by outcome.
+            params: What was really run, where it differs from what was asked.
+            notes: JSON data to keep with the trial.
+        """
+        study = self._study
+
+        def finish(old: Trial, point: Params | None = params) -> Trial:
+            return results.once(old, results.with_result(study.definition, old, result, sem, point, notes))
+
+        if not isinstance(trial, Mapping):
+            return study.update(trial, finish)
+        if params is not None:
+            raise InvalidType("params= goes with a Trial or an id. Put the values in the dict itself.")
+        return study.add(lambda blank: finish(blank, trial))
+
+    def fail(self, trial: Trial | int | Params, reason: str = "") -> Trial:
+        """Records that this point breaks the evaluation. The search learns to keep away."""
+        study = self._study
+        if isinstance(trial, Mapping):
+            return study.add(lambda new: results.failed(results.placed(study.definition, new, trial), reason))
+        return study.update(trial, lambda old: results.once(old, results.failed(old, reason)))
+
+    def discard(self, trial: Trial | int, reason: str = "") -> Trial:
+        """Withdraws a pending or finished trial. It stays on record, but is not learnt from."""
+        return self._study.update(trial, lambda old: results.discarded(old, reason))
+
+    def correct(
+        self,
+        trial: Trial | int,
+        result: Any,
+        *,
+        sem: float | Mapping[str, float] | None = None,
+        params: Params | None = None,
+    ) -> Trial:
+        """Replaces a mistaken entry. `revisions` shows what it replaced."""
+        study = self._study
+        return study.update(trial, lambda old: results.with_result(study.definition, old, result, sem, params))
+
+    def revisions(self, trial: Trial | int) -> list[Trial]:
+        """Each finished form that a trial has had, oldest first, ending with its current one."""
+        with self._study.reading():
+            current = self._study.find(trial)
+            return [*self._study.replaced.get(current.id, ()), current]
+
+    def run(
+        self,
+        f: Callable[..., Any],
+        budget: int,
+        *,
+        workers: int = 1,
+        executor: Executor | None = None,
+        timeout: float | None = None,
+        first: Iterable[Params] = (),
+        progress: bool = True,
+    ) -> None:
+        """Calls `f(**params)` until the study holds `budget` complete or failed trials.
+
+        Args:
+            f: Returns what `tell` takes as a result. An exception fails that trial only.
+            budget: The total for the study, earlier trials included.
+            workers: How many evaluations run at once: in processes of their own, if more than one.
+            executor: Runs the evaluations instead, `workers` at a time.
+            timeout: Seconds after which no evaluation is started. Those under way are finished.
+            first: Points to try before any other, unless the study already holds them.
+            progress: Show a progress bar.
+        """
+        from asktell.runner import Run
+
+        Run(self._study, self._asker, f, budget, workers, executor, timeout, first).go(progress)
+
+    @property
+    def seed(self) -> int:
+        """The seed, given or drawn."""
+        return self._study.definition.seed
+
+    @property
+    def strategy(self) -> Strategy:
+        """The strategy instance."""
+        return self._asker.strategy
+
+    @property
+    def objectives(self) -> dict[str, str]:
+        """The direction of each objective. An unnamed one is called `"value"`."""
+        return dict(self._study.definition.objectives)
+
+    @property
+    def normalizer(self) -> Normalizer:
+        """The current normalization state."""
+        with self._study.reading():
+            return current_normalizer(self._study)
+
+    @property
+    def trials(self) -> list[Trial]:
+        """All trials, by id."""
+        return self._study.all()
+
+    @property
+    def pareto(self) -> list[Trial]:
+        """The feasible trials that no other matches in every objective and beats in one."""
+        with self._study.reading():
+            history, signs = self._study.history, [SIGNS[way] for way in self.objectives.values()]
+            history.refresh(self._study.trials)
+            ids = np.flatnonzero(history.feasible)
+            Y = history.outcomes[ids, : len(signs)] * signs
+            if len(signs) == 1 or not len(ids):
+                return [self._study.trials[i] for i in ids[Y[:, 0] == Y.max(initial=-np.inf)]]
+            import moocore
+
+            return [self._study.trials[i] for i in ids[moocore.is_nondominated(-Y, keep_weakly=True)]]
+
+    @property
+    def best(self) -> Trial:
+        """The feasible trial with the best observed value. Under noise, see `recommend`."""
+        if len(self.objectives) > 1:
+            raise InvalidValue("With several objectives no one trial is best. Use .pareto for the trade-offs.")
+        if best := self.pareto:
+            return best[0]
+        if self._study.counts["complete"]:
+            raise InvalidValue("No trial is feasible yet. Run more trials or loosen the limits; see .trials.")
+        raise InvalidValue("No trial is complete yet. Tell a result first.")
+
+    def hypervolume(self, reference: Mapping[str, float]) -> float:
+        """The volume that the Pareto front dominates, counted from the worst outcomes of interest."""
+        import moocore
+
+        names = list(self.objectives)
+        if not isinstance(reference, Mapping) or set(reference) != set(names):
+            raise InvalidValue(f"reference must be a dict with a value for each of {names}.")
+        signs = np.array([-SIGNS[way] for way in self.objectives.values()])
+        front = np.array([[trial.outcomes[name] for name in names] for trial in self.pareto])
+        corner = signs * [finite(reference[name], f"The reference for {name!r}") for name in names]
+        return float(moocore.hypervolume(front * signs, ref=corner)) if len(front) else 0.0
+
+    def recommend(self) -> Trial:
+        """The feasible trial that the model rates highest, which under noise need not be `best`."""
+        return self._estimator.recommend(self.best)
+
+    def predict(self, params: Params | Trial, *, level: float = 0.9) -> dict[str, Prediction]:
+        """By outcome, the model's estimate at a point, and the interval that holds `level` of new results."""
+        return self._estimator.predict(params.params if isinstance(params, Trial) else params, level)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The trials, one row each: id, status, parameters, outcomes and notes."""
+        from asktell.tables.export import to_frame
+
+        return to_frame(self._study.definition, self.trials)
+
+    def tell_table(self, table: Any, *, correct: bool = False) -> list[Trial]:
+        """Tells every row of a DataFrame, CSV or xlsx file, or none. Returns the trials that changed.
+
+        A row that differs from a recorded result is an error, unless `correct` is set.
+        """
+        from asktell.tables.importing import tell_table
+
+        return tell_table(self._study, table, correct)
+
+    def __repr__(self) -> str:
+        with self._study.reading():
+            counts = ", ".join(f"{count} {status}" for status, count in self._study.counts.items() if count)
+        return f"Optimizer({self._study.definition.space.names}, {self.objectives}, {counts or 'no trials'})"
+
+    def _repr_html_(self) -> str:
+        return self.to_pandas().to_html(index=False, max_rows=40, na_rep="")

@@ -1,0 +1,69 @@
+"""Pictures of the results themselves."""
+
+from collections.abc import Mapping
+from itertools import combinations
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from asktell.errors import InvalidValue
+from asktell.optimizer import Optimizer
+from asktell.plots.style import BLUE, GREY, ORANGE, panels, text
+from asktell.values import Array
+
+
+def progress(optimizer: Optimizer) -> Figure:
+    """Each result in turn, and the best feasible one so far, for each objective."""
+    trials, objectives = optimizer.trials, optimizer.objectives
+    complete = [trial for trial in trials if trial.status == "complete"]
+    ids, feasible = np.array([t.id for t in complete]), np.array([t.feasible for t in complete], dtype=bool)
+    failed = [trial.id for trial in trials if trial.status == "failed"]
+    figure, axes = panels(len(objectives))
+    for ax, (name, direction) in zip(axes, objectives.items(), strict=True):
+        values = np.array([trial.outcomes[name] for trial in complete])
+        best = (np.minimum if direction == "minimize" else np.maximum).accumulate(values[feasible])
+        ax.plot(ids[feasible], values[feasible], "o", color=BLUE, alpha=0.6, ms=4, label="result")
+        if not feasible.all():
+            ax.plot(ids[~feasible], values[~feasible], "o", color=GREY, mfc="none", ms=4, label="infeasible")
+        if failed:
+            ax.plot(failed, [0.02] * len(failed), "kx", transform=ax.get_xaxis_transform(), label="failed")
+        ax.step(ids[feasible], best, where="post", color=ORANGE, label="best so far")
+        if len(values) and 0 < values.min() < values.max() / 1000:
+            ax.set_yscale("log")
+        ax.set(xlabel="trial", ylabel=f"{text(name)} ({direction})")
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    return figure
+
+
+def pareto_front(optimizer: Optimizer) -> Figure:
+    """The feasible results for each pair of objectives, with the Pareto front marked."""
+    objectives = optimizer.objectives
+    if len(objectives) < 2:
+        raise InvalidValue("A Pareto front needs several objectives. For one, use progress().")
+    feasible, front = [trial for trial in optimizer.trials if trial.feasible], optimizer.pareto
+    pairs = list(combinations(objectives, 2))
+    figure, axes = panels(len(pairs))
+    for ax, (x, y) in zip(axes, pairs, strict=True):
+        for trials, color, label in ((feasible, GREY, "dominated"), (front, ORANGE, "Pareto front")):
+            ax.plot(*([t.outcomes[name] for t in trials] for name in (x, y)), "o", color=color, ms=5, label=label)
+        ax.set(xlabel=f"{text(x)} ({objectives[x]})", ylabel=f"{text(y)} ({objectives[y]})")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
+    return figure
+
+
+def bands(quartiles: Mapping[str, Array], optimum: float | None, seeds: int) -> Figure:
+    """Median curves within their quartiles; as regret on a log scale if the optimum is known."""
+    figure, (ax,) = panels()
+    for curves in quartiles.values():
+        low, median, high = curves if optimum is None else np.abs(curves - optimum)
+        evaluations = np.arange(1, len(median) + 1)
+        (line,) = ax.plot(evaluations, median)
+        ax.fill_between(evaluations, low, high, color=line.get_color(), alpha=0.18, lw=0)
+    ax.legend(ax.lines, list(map(text, quartiles)), title=f"median and quartiles of {seeds} seeds", frameon=False)
+    ax.set(xlabel="evaluations", ylabel="best value so far")
+    if optimum is not None:
+        ax.set(ylabel="regret of the best value so far", yscale="log")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return figure

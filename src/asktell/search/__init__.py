@@ -1,0 +1,1 @@
+"""From a model and an acquisition to the next points."""

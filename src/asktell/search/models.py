@@ -1,0 +1,127 @@
+"""The models behind an ask: of the objectives, and of where a point is acceptable."""
+
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+import torch
+from botorch.exceptions import ModelFittingError
+from botorch.models.model import Model
+from linear_operator.utils.errors import NanError, NotPSDError
+from torch import Tensor
+
+from asktell.context import Context
+from asktell.errors import warn
+from asktell.surrogate.fit import MAX_MODELLED, fit, subset
+from asktell.surrogate.frame import Frame
+from asktell.surrogate.gp import GaussianProcess, mean_and_sigma
+from asktell.values import Array
+from asktell.knobs import K
+
+Surrogate = Callable[[Tensor, Tensor], Model]
+OUTLIER_GAP = 1000
+
+
+def _outliers(y: Array) -> Array:
+    """A minority of results that are OUTLIER_GAP times farther from the best than all the others."""
+    gaps = np.sort(y.max() - y)[max(2, (len(y) - 1) // 2) :]
+    jumps = np.flatnonzero((gaps[1:] > OUTLIER_GAP * gaps[:-1]) & (gaps[:-1] > 0))
+    return y.max() - y > gaps[jumps[0]] if len(jumps) else np.zeros(len(y), bool)
+
+
+def merit(context: Context) -> Array:
+    """A rough order of the results, higher first: feasible ones by rank, then others by their violation."""
+    if context.Y.shape[1] == 1:
+        quality = context.Y[:, 0]
+    else:
+        import moocore
+
+        quality = -moocore.pareto_rank(-context.Y)
+    if context.feasible.all():
+        return quality
+    violation = np.minimum(context.margins, 0).sum(1)
+    return np.where(context.feasible, quality - quality.min(), violation - 1)
+
+
+def modelled(context: Context) -> Context:
+    """The context as models should see it: outliers as failures, and no more results than are affordable."""
+    # A result such as 1e50 is a penalty or an overflow, not a measurement.
+    wild = np.any([_outliers(y) for y in context.Y.T], axis=0)
+    if wild.any() and (~wild).sum() >= 2:
+        failed = np.vstack([context.failed, context.X[wild]])
+        ids = np.r_[context.failed_ids, context.ids[wild]]
+        context = attrs.evolve(context.select(~wild), failed=failed, failed_ids=ids)
+    # A result from outside the bounds informs the model, but is not the one to beat.
+    attainable = context.feasible & (np.abs(context.X - 0.5) <= 0.5 + 1e-9).all(1)
+    if not attainable.any():
+        attainable = context.feasible if context.margins.size else np.ones(len(context.X), bool)
+    context = attrs.evolve(context, feasible=attainable)
+    limit = K.get('maxmodel',MAX_MODELLED)
+    return context if len(context.X) <= limit else context.select(subset(merit(context), limit))
+
+
+def fit_columns(
+    context: Context, frame: Frame, key: str, X: Array, Y: Array, sem: Array, warped: bool = False
+) -> tuple[GaussianProcess, list[Any]]:
+    """The default model of each column of Y, warm-started from `context.memory`."""
+    fits = [
+        fit(frame, X, y, errors, context.memory.setdefault(f"{key} {i}", {}), context.revision, warped)
+        for i, (y, errors) in enumerate(zip(Y.T, sem.T, strict=True))
+    ]
+    return GaussianProcess([process for process, _ in fits]), [results for _, results in fits]
+
+
+def fit_objectives(
+    context: Context, frame: Frame, surrogate: Surrogate | None = None, key: str = "objective", warped: bool = False
+) -> tuple[Model, Context]:
+    """A model, and the context with `Y` on that model's scale."""
+    if surrogate is not None:
+        spread = np.where(context.Y.std(0) > 0, context.Y.std(0), 1)
+        scaled = attrs.evolve(context, Y=(context.Y - context.Y.mean(0)) / spread, sem=context.sem / spread)
+        try:
+            return surrogate(frame.tensor(scaled.X), frame.tensor(scaled.Y)), scaled
+        except (ModelFittingError, NanError, NotPSDError, torch.linalg.LinAlgError, np.linalg.LinAlgError) as error:
+            if not context.memory.get("surrogate failed"):
+                warn(f"Fitting the surrogate failed ({error}). The default model stands in whenever it does.")
+            context.memory["surrogate failed"] = True
+    model, results = fit_columns(context, frame, key, context.X, context.Y, context.sem, warped)
+    Y, slopes = np.column_stack([r.z for r in results]), np.column_stack([r.slope for r in results])
+    return model, attrs.evolve(context, Y=Y, sem=context.sem * slopes)
+
+
+@attrs.frozen
+class Acceptance:
+    """The chance that a point meets every limit and does not fail: that each outcome exceeds its threshold."""
+
+    model: GaussianProcess
+    thresholds: Tensor
+
+    @classmethod
+    def fit(cls, context: Context, frame: Frame) -> "Acceptance | None":
+        columns = []
+        for i, (margin, sem) in enumerate(zip(context.margins.T, context.margin_sem.T, strict=True)):
+            if (told := np.isfinite(margin)).any():  # a limit may be newer than some trials
+                # Compressing far margins keeps their sign, which is all that matters there.
+                knee = 10 * (np.median(np.abs(margin[told])) or 1)
+                squashed = np.arcsinh(np.clip(margin[told] / knee, -10, 10))
+                columns.append((f"limit {i}", context.X[told], squashed, sem[told] / knee))
+        if len(context.failed):
+            # Success is one more limited outcome. Failures that strike at random become its noise, and leave
+            # its estimate above the threshold everywhere.
+            X = np.vstack([context.X, context.failed[-MAX_MODELLED // 2 :]])
+            success = (np.arange(len(X)) < len(context.X)).astype(float)
+            columns.append(("success", X, success - min(0.5, 0.7 * success.mean()), np.full(len(X), np.nan)))
+        if not columns:
+            return None
+        processes, thresholds = [], []
+        for key, X, margin, sem in columns:
+            process, results = fit(frame, X, margin, sem, context.memory.setdefault(key, {}), context.revision)
+            processes.append(process)
+            thresholds.append(results.z[0] - results.slope[0] * margin[0])
+        return cls(GaussianProcess(processes), frame.tensor(np.array(thresholds)))
+
+    def log_chance(self, X: Tensor) -> Tensor:
+        """batch x 1 x dim -> batch"""
+        mean, sigma = mean_and_sigma(self.model, X)
+        return torch.special.log_ndtr((mean - self.thresholds) / sigma).sum(-1)

@@ -1,0 +1,1 @@
+"""Parameters, constraints and the points that they admit."""

@@ -1,0 +1,80 @@
+"""The three kinds of constraint."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+
+from asktell.errors import InvalidType, InvalidValue
+from asktell.values import finite
+
+
+def _bound(value: float | None) -> float | None:
+    return None if value is None else finite(value, "A constraint's bound")
+
+
+def _weights(weights: Mapping[str, float]) -> dict[str, float]:
+    if not isinstance(weights, Mapping):
+        raise InvalidType(f"Linear takes a dict of parameter names and weights, not {weights!r}.")
+    checked = {name: finite(weight, f"The weight of {name!r}") for name, weight in weights.items()}
+    if not any(checked.values()):
+        raise InvalidValue("Linear needs at least one weight that is not zero.")
+    return checked
+
+
+class _Bounded:
+    low: float | None
+    high: float | None
+
+    def __attrs_post_init__(self) -> None:
+        if self.low is None and self.high is None:
+            raise InvalidValue(f"{self} bounds nothing. Give low=, high= or both.")
+        if self.interval[0] > self.interval[1]:
+            raise InvalidValue(f"{self} has low above high. Swap them.")
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return -math.inf if self.low is None else self.low, math.inf if self.high is None else self.high
+
+
+@attrs.frozen
+class Linear(_Bounded):
+    """`low <= sum(weight * parameter) <= high` at every suggested point. An absent parameter counts as 0."""
+
+    weights: dict[str, float] = attrs.field(converter=_weights)
+    low: float | None = attrs.field(default=None, converter=_bound)
+    high: float | None = attrs.field(default=None, converter=_bound)
+
+    def met_by(self, params: Mapping[str, Any]) -> bool:
+        """Whether a told point is feasible. No weighed mixture is exact, so equalities get 1% of slack."""
+        terms = [weight * params.get(name, 0) for name, weight in self.weights.items()]
+        slack = (1e-2 if self.low == self.high else 1e-9) * (sum(map(abs, terms)) or 1)
+        return self.interval[0] - slack <= sum(terms) <= self.interval[1] + slack
+
+
+@attrs.frozen
+class Allowed:
+    """Only points for which `rule(params)` is true are suggested."""
+
+    rule: Callable[[dict[str, Any]], bool]
+
+    def __attrs_post_init__(self) -> None:
+        if not callable(self.rule):
+            raise InvalidType(f"Allowed takes a function of the parameter dict, not {self.rule!r}.")
+
+
+@attrs.frozen
+class Limit(_Bounded):
+    """`low <= outcome <= high` for a measured outcome. Where that holds is learnt from the results."""
+
+    outcome: str
+    low: float | None = attrs.field(default=None, converter=_bound)
+    high: float | None = attrs.field(default=None, converter=_bound)
+
+    def met_by(self, outcomes: Mapping[str, float | None]) -> bool:
+        value = outcomes.get(self.outcome)
+        return value is not None and self.interval[0] <= value <= self.interval[1]
+
+
+Constraint = Linear | Allowed | Limit

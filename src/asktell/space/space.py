@@ -1,0 +1,195 @@
+"""A set of named parameters and its map to the unit cube."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import numpy as np
+
+from asktell.errors import InvalidType, InvalidValue, unknown
+from asktell.space.parameters import Choice, Parameter, Range
+from asktell.space.points import PointSet
+from asktell.values import Array, FrozenDict
+
+MAX_PARAMETERS = 500
+MAX_CATEGORIES = 1000
+INACTIVE = 0.5  # the column of a parameter whose `when` is not met
+
+
+class Space:
+    """Parameters in a fixed order, one unit-cube column each.
+
+    Attributes:
+        names: The name of each column.
+        parameters: The `Real`, `Integer` or `Choice` of each column.
+        sizes: How many values each column has (`inf` for a continuous one).
+        categorical: A mask of the unordered choices. Choice `k` of `K` appears as `(k + 0.5) / K`.
+        rows: A pool's rows in the unit cube, or None.
+    """
+
+    def __init__(self, parameters: Mapping[str, Parameter], table: Array | None = None) -> None:
+        _check(parameters)
+        self.by_name = dict(parameters)
+        self.names, self.parameters = list(parameters), list(parameters.values())
+        self.dim = len(self.names)
+        self.sizes = np.array([p.size for p in self.parameters], dtype=float)
+        self.categorical = np.array([not p.ordered for p in self.parameters])
+        self.discrete = np.flatnonzero(self.sizes < math.inf).tolist()
+        self.table = table  # a pool's rows as numbers
+        self._conditions = self._resolve_conditions()
+
+    def _resolve_conditions(self) -> dict[int, list[tuple[int, Array]]]:
+        """column -> [(parent's column, its enabling unit values)], with parents before their children."""
+        try:
+            order = list(TopologicalSorter({name: p.when for name, p in self.by_name.items()}).static_order())
+        except CycleError as error:
+            raise InvalidValue(f"The when= conditions form a circle: {error.args[1]}. Remove one.") from None
+        self._order = [self.column(name) for name in order]
+        conditions: dict[int, list[tuple[int, Array]]] = {}
+        for column in self._order:
+            for name, values in self.parameters[column].when.items():
+                parent = self.by_name[name]
+                if parent.size == math.inf or not values or not all(parent.accept(v, name)[1] for v in values):
+                    raise InvalidValue(
+                        f"when= of {self.names[column]!r} must list values that {name!r} can take, "
+                        f"and {name!r} must be a Choice or have steps."
+                    )
+                enabling = parent.to_unit(np.array([parent.number(value) for value in values]))
+                conditions.setdefault(column, []).append((self.column(name), enabling))
+        return conditions
+
+    def column(self, name: str) -> int:
+        if name not in self.by_name:
+            raise unknown("parameter", name, self.names)
+        return self.names.index(name)
+
+    @cached_property
+    def rows(self) -> Array | None:
+        return None if self.table is None else self.to_unit(self.table)
+
+    @cached_property
+    def row_index(self) -> PointSet:
+        return PointSet(np.empty((0, self.dim)) if self.rows is None else self.rows)
+
+    def to_unit(self, numbers: Array) -> Array:
+        X = np.empty(numbers.shape)
+        for column, parameter in enumerate(self.parameters):
+            X[:, column] = parameter.to_unit(numbers[:, column])
+        return X
+
+    def from_unit(self, X: Array) -> Array:
+        if self.table is not None:
+            found = self.row_index.find(X)
+            if (found < len(self.table)).all():
+                return self.table[found]
+        return np.column_stack([p.from_unit(unit) for p, unit in zip(self.parameters, X.T, strict=True)])
+
+    def active(self, X: Array) -> Array:
+        """Which parameters exist at each point (n x dim)."""
+        active = np.ones(X.shape, bool)
+        for column, conditions in self._conditions.items():
+            for parent, enabling in conditions:
+                met = (np.abs(X[:, parent, None] - enabling) < 1e-12).any(1)
+                active[:, column] &= active[:, parent] & met
+        return active
+
+    def snap(self, X: Array) -> Array:
+        """The nearest points that the parameters can take."""
+        X = np.minimum(np.maximum(X, 0.0), 1.0)
+        for column in self.discrete:
+            parameter = self.parameters[column]
+            X[:, column] = parameter.to_unit(parameter.from_unit(X[:, column]))
+        return np.where(self.active(X), X, INACTIVE) if self._conditions else X
+
+    def quantile(self, uniform: Array) -> Array:
+        """Turns uniform numbers into points at which each listed choice is equally likely."""
+        X = uniform.copy()
+        for column in self.discrete:
+            X[:, column] = self.parameters[column].quantile(X[:, column])
+        return X
+
+    def grid(self, fixed: Mapping[int, float], limit: int) -> Array | None:
+        """Every point that has the `fixed` unit values, or None if there are more than `limit`."""
+        X = np.full((1, self.dim), INACTIVE)
+        for column in self._order:
+            parameter, active = self.parameters[column], self.active(X)[:, column]
+            if not active.any():
+                continue
+            if len(X) + active.sum() * (0 if column in fixed else self.sizes[column] - 1) > limit:
+                return None
+            levels = np.array([fixed[column]]) if column in fixed else parameter.to_unit(parameter.levels())
+            expanded = np.repeat(X[active], len(levels), axis=0)
+            expanded[:, column] = np.tile(levels, active.sum())
+            X = np.vstack([X[~active], expanded])
+        return X
+
+    def encode(self, points: Sequence[Mapping[str, Any]]) -> Array:
+        """Parameter dicts in the unit cube. NaN marks a value that this space has no place for."""
+        X = np.full((len(points), self.dim), INACTIVE)
+        for column, (name, parameter) in enumerate(self.by_name.items()):
+            rows = [i for i, point in enumerate(points) if name in point] if parameter.when else slice(None)
+            numbers = [parameter.number(point[name]) for point in points if name in point]
+            X[rows, column] = parameter.to_unit(np.array(numbers, dtype=float))
+        return X
+
+    def decode(self, X: Array) -> list[dict[str, Any]]:
+        """Snapped points as parameter dicts."""
+        return [
+            {
+                name: parameter.value(number)
+                for (name, parameter), number, on in zip(self.by_name.items(), numbers, active, strict=True)
+                if on
+            }
+            for numbers, active in zip(self.from_unit(X).tolist(), self.active(X).tolist(), strict=True)
+        ]
+
+    def accept(self, params: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        """A user's values in plain form, and the names of those that could not have been suggested."""
+        if not hasattr(params, "items"):
+            raise InvalidType(f"Parameters must be a dict of names and values, not {params!r:.80}.")
+        values, outside = {}, []
+        for name, value in params.items():
+            parameter = self.by_name.get(name) or self.parameters[self.column(name)]
+            values[name], inside = parameter.accept(value, name)
+            if not inside:
+                outside.append(name)
+        return values, outside
+
+    def complete(self, values: Mapping[str, Any]) -> FrozenDict:
+        """Accepted values as a whole point: in order, and without those of inactive parameters."""
+        names = self.required(values)
+        if missing := [name for name in names if name not in values]:
+            raise InvalidValue(f"Missing parameter {', '.join(map(repr, missing))}. Give a value for each.")
+        return FrozenDict({name: values[name] for name in names})
+
+    def required(self, values: Mapping[str, Any]) -> list[str]:
+        """The parameters that exist at a point with these values."""
+        if not self._conditions:
+            return self.names
+        X = np.full((1, self.dim), np.nan)
+        for name, value in values.items():
+            X[0, self.column(name)] = self.unit(name, value)
+        return [name for name, on in zip(self.names, self.active(X)[0], strict=True) if on]
+
+    def unit(self, name: str, value: Any) -> float:
+        parameter = self.by_name[name]
+        return float(parameter.to_unit(np.array([parameter.number(value)]))[0])
+
+
+def _check(parameters: Mapping[str, Parameter]) -> None:
+    if not isinstance(parameters, Mapping):
+        raise InvalidType(f"A space is a dict like {{'x': Real(0, 1)}} or a Pool, not {parameters!r:.80}.")
+    if not 1 <= len(parameters) <= MAX_PARAMETERS:
+        raise InvalidValue(f"A space needs 1 to {MAX_PARAMETERS} parameters, not {len(parameters)}.")
+    for name, parameter in parameters.items():
+        if not isinstance(name, str):
+            raise InvalidType(f"Parameter names must be text, not {name!r}.")
+        if not isinstance(parameter, Range | Choice):
+            raise InvalidType(f"Parameter {name!r} must be a Real, Integer or Choice, not {parameter!r:.80}.")
+        if not parameter.ordered and parameter.size > MAX_CATEGORIES:
+            raise InvalidValue(
+                f"{name!r} has {parameter.size} categories, and the limit is {MAX_CATEGORIES}. Describe them by "
+                "numeric columns of a Pool, and leave this one out with columns=."
+            )

@@ -1,0 +1,1 @@
+"""Trials as tables, and tables as results."""

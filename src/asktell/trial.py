@@ -1,0 +1,43 @@
+"""One evaluation, asked for or told."""
+
+from typing import Any, Literal
+
+import attrs
+
+from asktell.values import FrozenDict
+
+Status = Literal["pending", "complete", "failed", "discarded"]
+NOTHING = FrozenDict()
+
+
+@attrs.frozen
+class Trial:
+    """An immutable record of one evaluation.
+
+    Attributes:
+        id: Its number within the study, from 0.
+        params: The parameter values. Inactive conditional parameters are absent.
+        status: `"pending"`, `"complete"`, `"failed"` or `"discarded"`.
+        value: The result, for a complete trial with a single objective; otherwise None.
+        outcomes: All that was told, by name. An unnamed objective is called `"value"`.
+        feasible: Whether it is complete and meets the constraints.
+        notes: The user's own JSON data.
+        sem: The known standard errors, by outcome.
+        reason: Why it failed or was discarded.
+    """
+
+    id: int
+    params: dict[str, Any] = attrs.field(hash=False)
+    status: Status = "pending"
+    value: float | None = None
+    outcomes: dict[str, Any] = attrs.field(default=NOTHING, hash=False)
+    feasible: bool = False
+    notes: dict[str, Any] = attrs.field(default=NOTHING, hash=False)
+    sem: dict[str, float] = attrs.field(default=NOTHING, hash=False, repr=False)
+    reason: str = ""
+    # The slot of the `run` that evaluates it, so that another can take over; None when asked by hand.
+    runner: int | None = attrs.field(default=None, repr=False, eq=False)
+    # Whether it met the `Allowed` rules when told. They are code, and are gone after reopening.
+    allowed: bool = attrs.field(default=True, repr=False, eq=False)
+    # Whether it was told as a dict or a row without an id, rather than asked.
+    imported: bool = attrs.field(default=False, repr=False, eq=False)

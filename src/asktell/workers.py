@@ -1,0 +1,75 @@
+"""The executors that `run` uses when it is given none."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from typing import Any
+
+from asktell.errors import EvaluationError
+
+
+class WorkerDied(EvaluationError):
+    """A worker process was killed, or crashed."""
+
+
+class Inline(Executor):
+    """Evaluates at once, in the caller's thread."""
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        try:
+            future.set_result(fn(*args, **kwargs))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+def _exit_with(parent: int) -> None:
+    def watch() -> None:
+        while os.getppid() == parent:
+            threading.Event().wait(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+class Processes(Executor):
+    """A process per concurrent task. A shared pool would lose every task when one process dies."""
+
+    def __init__(self) -> None:
+        self._idle: list[Any] = []
+        self._all: list[Any] = []
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        import loky
+
+        if not self._idle:
+            self._all.append(loky.ProcessPoolExecutor(1, initializer=_exit_with, initargs=(os.getpid(),)))
+            self._idle.append(self._all[-1])
+        worker = self._idle.pop()
+        future: Future[Any] = Future()
+        future.set_running_or_notify_cancel()
+
+        def relay(inner: Future[Any]) -> None:
+            error = inner.exception()
+            if isinstance(error, loky.BrokenProcessPool):
+                future.set_exception(WorkerDied(f"The worker process died. {error}"))
+                return
+            self._idle.append(worker)
+            future.set_exception(error) if error else future.set_result(inner.result())
+
+        try:
+            worker.submit(fn, *args, **kwargs).add_done_callback(relay)
+        except loky.BrokenProcessPool:  # it died while idle
+            return self.submit(fn, *args, **kwargs)
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        for worker in self._all:
+            worker.shutdown(kill_workers=worker not in self._idle)
+
+
+def capacity(executor: Executor) -> int:
+    """The size of a standard-library or loky pool. Other executors do not say, and need `workers=`."""
+    return getattr(executor, "_max_workers", 1)
