@@ -108,7 +108,9 @@ class BoTorch:
             x = self.bounds[0] + self.sobol.draw(1)[0] * (self.bounds[1] - self.bounds[0])
         else:
             X, Y = torch.stack(self.X), -torch.tensor(self.Y, dtype=torch.float64)
-            model = models.SingleTaskGP(X, Y, input_transform=models.transforms.Normalize(dim, bounds=self.bounds))
+            model = models.SingleTaskGP(
+                X, Y, input_transform=models.transforms.Normalize(dim, bounds=self.bounds)
+            )
             fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
             log_ei = acquisition.LogExpectedImprovement(model, Y.max())
             x = optim.optimize_acqf(log_ei, self.bounds, q=1, num_restarts=10, raw_samples=512)[0][0]
@@ -144,7 +146,9 @@ class Hebo:
 
         np.random.seed(seed)
         torch.manual_seed(seed)
-        ranges = [{"name": name, "type": "num", "lb": p.low, "ub": p.high} for name, p in problem.space.items()]
+        ranges = [
+            {"name": name, "type": "num", "lb": p.low, "ub": p.high} for name, p in problem.space.items()
+        ]
         self.hebo = HEBO(DesignSpace().parse(ranges), scramble_seed=seed)
 
     def ask(self, n):

@@ -22,4 +22,5 @@ class ChanceOfImprovement(AnalyticAcquisitionFunction):
 
 
 mine = Bayes(lambda model, context: ChanceOfImprovement(model, target=context.Y.max() + 0.01))
-print(asktell.compare("branin", {"mine": mine, "ei": "ei", "random": "random"}, seeds=3))
+result = asktell.compare("branin", {"mine": mine, "ei": "ei", "random": "random"}, seeds=3)
+print(result)

@@ -36,7 +36,9 @@ class History:
         changed = [trials[i] for i in ids]
         X = self._definition.space.encode([trial.params for trial in changed])
         self.X[ids] = X
-        self.outcomes[ids] = np.array([[t.outcomes.get(name) for name in names] for t in changed], dtype=float)
+        self.outcomes[ids] = np.array(
+            [[t.outcomes.get(name) for name in names] for t in changed], dtype=float
+        )
         self.sem[ids] = [[trial.sem.get(name, math.nan) for name in names] for trial in changed]
         self.feasible[ids] = [trial.feasible for trial in changed]
         # A trial that used a choice since withdrawn stays on record, but cannot be modelled.

@@ -43,7 +43,8 @@ def open_study(
         if stored is None:
             auto = registry.describe(registry.create("auto")) if strategy is None else {}
             definition = Definition(
-                **{"direction": "minimize", "constraints": (), "seed": secrets.randbits(32), "strategy": auto} | given,
+                **{"direction": "minimize", "constraints": (), "seed": secrets.randbits(32), "strategy": auto}
+                | given,
                 rule_count=0,
             )
         else:
@@ -87,7 +88,17 @@ def _same(one: Definition, other: Definition) -> bool:
     def summary(d: Definition) -> str:
         parts = d.space.by_name, d.objectives, d.strategy.get("fields", {})
         ordered = [sorted(part.items()) for part in parts]
-        return repr([ordered, d.linear, d.limits, d.rule_count, d.seed, d.strategy.get("name"), d.strategy.get("code")])
+        return repr(
+            [
+                ordered,
+                d.linear,
+                d.limits,
+                d.rule_count,
+                d.seed,
+                d.strategy.get("name"),
+                d.strategy.get("code"),
+            ]
+        )
 
     if summary(one) != summary(other):
         return False

@@ -46,10 +46,14 @@ def _from_botorch(function: Any) -> Problem:
     space: dict[str, Parameter] = {}
     for i, (low, high) in enumerate(function.bounds.T.tolist()):
         kind = Integer if i in function.discrete_inds else Real
-        space[f"x{i + 1}"] = Choice(range(int(low), int(high) + 1)) if i in function.categorical_inds else kind(low, high)
+        space[f"x{i + 1}"] = (
+            Choice(range(int(low), int(high) + 1)) if i in function.categorical_inds else kind(low, high)
+        )
 
     def evaluate(noise: bool) -> Callable[..., float]:
-        return lambda **params: function(torch.tensor([[*params.values()]], dtype=torch.float64), noise).item()
+        return lambda **params: function(
+            torch.tensor([[*params.values()]], dtype=torch.float64), noise
+        ).item()
 
     try:
         optimum = function.optimal_value

@@ -7,7 +7,6 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any, NoReturn
 
-import numpy as np
 from numpy.typing import NDArray
 
 from asktell.errors import InvalidType, InvalidValue

@@ -37,7 +37,11 @@ def log_improvement(gain: Tensor, sigma: Tensor) -> Tensor:
 
 
 class LogExpectedImprovement(AnalyticAcquisitionFunction):
-    """`log(sigma * (phi(u) + u * Phi(u)))` with `u = improvement / sigma`: BoTorch's, in fewer operations."""
+    """`log(sigma * (phi(u) + u * Phi(u)))` with `u = improvement / sigma`: BoTorch's, in fewer operations.
+
+    Given the variance `noise` of a result, it is augmented as by Huang et al. (2006): multiplied by
+    `1 - sqrt(noise / (noise + sigma^2))`, which discounts points where one more result would teach little.
+    """
 
     _log = True
 
@@ -47,13 +51,17 @@ class LogExpectedImprovement(AnalyticAcquisitionFunction):
         best_f: float | Tensor,
         maximize: bool = True,
         posterior_transform: PosteriorTransform | None = None,
+        noise: float = 0,
     ) -> None:
         super().__init__(model, posterior_transform)
-        self.best_f, self.maximize = best_f, maximize
+        self.best_f, self.maximize, self.noise = best_f, maximize, noise
 
     @t_batch_mode_transform(expected_q=1)
     @average_over_ensemble_models
     def forward(self, X: Tensor) -> Tensor:
         """batch x 1 x dim -> batch"""
         mean, sigma = mean_and_sigma(self.model, X, self.posterior_transform)
-        return log_improvement(mean - self.best_f if self.maximize else self.best_f - mean, sigma).squeeze(-1)
+        value = log_improvement(mean - self.best_f if self.maximize else self.best_f - mean, sigma)
+        if self.noise:
+            value = value + (1 - (sigma * sigma / self.noise + (1 + 1e-15)).rsqrt()).log()
+        return value.squeeze(-1)

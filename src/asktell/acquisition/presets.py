@@ -3,6 +3,7 @@
 import math
 
 import moocore
+import numpy as np
 import torch
 from botorch.acquisition import AcquisitionFunction
 
@@ -10,7 +11,6 @@ from asktell.acquisition.ei import LogExpectedImprovement
 from asktell.acquisition.hypervolume import LogHypervolumeImprovement
 from asktell.acquisition.lcb import LowerConfidenceBound
 from asktell.context import Context
-from asktell.knobs import K
 from asktell.surrogate.gp import GaussianProcess
 
 
@@ -20,15 +20,21 @@ def _hypervolume(model: GaussianProcess, context: Context, beta: float | None = 
     front = Y[moocore.is_nondominated(-Y)]
     # The reference lies beyond the front's worst values, so that its ends are worth extending.
     worst = front.min(0)
-    reference = worst - K.get('ref',0.1) * (front.max(0) - worst) - K.get('ref2',0.1) * (worst - fitted.min(0)) - 1e-6
+    reference = worst - 0.3 * (front.max(0) - worst) - 0.2 * (worst - fitted.min(0)) - 1e-6
     return LogHypervolumeImprovement(model, model.fitted.new_tensor(front), torch.as_tensor(reference), beta)
 
 
-def expected_improvement(model: GaussianProcess, context: Context) -> AcquisitionFunction:
+def expected_improvement(
+    model: GaussianProcess, context: Context, augmented: bool = False
+) -> AcquisitionFunction:
     if model.num_outputs > 1:
         return _hypervolume(model, context)
     # Improvement counts from the model's estimate of the best result, which a lucky draw hardly moves.
-    return LogExpectedImprovement(model, float(model.processes[0].fitted.cpu().numpy()[context.feasible].max()))
+    (process,) = model.processes
+    estimates = np.where(context.feasible, process.fitted.cpu().numpy(), -np.inf)
+    sem = float(context.sem[estimates.argmax(), 0])
+    noise = process.noise if math.isnan(sem) else sem**2
+    return LogExpectedImprovement(model, float(estimates.max()), noise=noise * augmented)
 
 
 def confidence_bound(model: GaussianProcess, context: Context, beta: float | None) -> AcquisitionFunction:

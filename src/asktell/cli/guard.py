@@ -13,7 +13,9 @@ from contextlib import suppress
 
 def main() -> None:
     try:
-        child = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL, process_group=0 if os.name == "posix" else None)
+        child = subprocess.Popen(
+            sys.argv[1:], stdin=subprocess.DEVNULL, process_group=0 if os.name == "posix" else None
+        )
     except OSError as error:
         sys.exit(str(error))
 

@@ -1,52 +1,55 @@
-"""A close-up of the neighbourhood of the best point."""
+"""A close-up of the neighbourhood of the best point, turned to follow the valley that it lies in."""
 
 import numpy as np
 
 from asktell.context import Context
-from asktell.knobs import K
 from asktell.search.models import merit
-from asktell.search.moves import FEW_LEVELS, Box
+from asktell.search.moves import Box
+from asktell.space.points import first_of_each
 from asktell.surrogate.frame import Frame
 from asktell.values import Array
 
+NEIGHBOURS = 7  # per parameter
+REACH = 1.2  # of the box, in standard deviations of the better neighbours
+MAX_ROTATED = 12  # parameters; with more, a few hundred results do not settle a rotation
 
-def close_up(context: Context, lengthscales: Array, device: str, radius: float, quality) -> tuple[Context, Frame, Box]:
+
+def can_close_up(context: Context) -> bool:
+    """It takes one objective, parameters that vary smoothly, and enough results to have a neighbourhood."""
     space = context.space
-    centre = context.X[quality.argmax()]
-    numeric = np.flatnonzero(~space.categorical)
-    smooth = np.flatnonzero(~space.categorical & (space.sizes > FEW_LEVELS))
-    d = len(smooth)
-    D = context.X - centre
-    apart = (D[:, space.categorical] != 0)
-    D[:, space.categorical] = apart
-    ls = lengthscales ** K.get('lspow', 1.0)
-    D = D / ls
-    count = min(len(D), max(int(K.get('near', 7) * d), K.get('nearmin',12)), 200)
-    rotation = np.eye(d)
-    distance = (D**2).sum(1)
-    rest = distance - (D[:, smooth]**2).sum(1)
-    for it in range(K.get('iters', 2)):
-        near = np.argsort(distance, kind="stable")[:count]
-        elite = near[np.argsort(-quality[near], kind="stable")][1 : 1 + max(int(count * K.get('elite', 0.5)), 2)]
-        w = np.log(len(elite) + 0.5) - np.log(np.arange(1, len(elite) + 1))
-        w = w / w.sum()
-        E = D[elite][:, smooth]
-        if K.get('cap'):
-            r = np.linalg.norm(E, axis=1, keepdims=True) + 1e-300
-            E = E * np.minimum(1, K['cap'] * np.median(r) / r)
-        C = (E * w[:, None]).T @ E
-        if d > K.get('rotmax', 12):
-            C = np.eye(d) * np.trace(C) / d
-        C += np.eye(d) * (np.trace(C) / d * K.get('ridge', 1e-3) + 1e-18)
-        variances, rotation = np.linalg.eigh(C)
-        distance = ((D[:, smooth] @ rotation) ** 2 / variances).sum(1) * variances.mean() + rest
-    near = np.sort(near)
-    sd = np.sqrt(variances)
-    spread = np.sqrt(((D[near][:, smooth] @ rotation) ** 2).mean(0)) + sd * 0.1
-    axes, basis = np.eye(space.dim), np.eye(space.dim)
-    directions = rotation.T * ls[smooth]
-    axes[np.ix_(smooth, smooth)] = 2 * radius * sd[:, None] * directions
-    basis[np.ix_(smooth, smooth)] = np.linalg.inv(np.sqrt(12) * spread[:, None] * directions)
-    middle = np.full(space.dim, 0.5)
-    middle[smooth] = centre[smooth]
-    return context.select(near), Frame(space, device, middle, basis[np.ix_(numeric, numeric)]), Box(middle, axes)
+    varying = space.sizes > 1
+    if context.Y.shape[1] > 1 or (varying & space.coarse).any() or not context.feasible.any():
+        return False
+    return first_of_each(context.X).sum() >= 5 * min(varying.sum(), 10) + 2
+
+
+def _principal_axes(offsets: Array) -> tuple[Array, Array]:
+    """The variances and directions of offsets, given best first, with the rank weights of CMA-ES."""
+    count, dim = offsets.shape
+    weights = np.log((count + 0.5) / np.arange(1, count + 1))
+    scatter = offsets.T * (weights / weights.sum()) @ offsets
+    mean = np.trace(scatter) / dim + 1e-18
+    if dim > MAX_ROTATED:
+        return np.full(dim, mean), np.eye(dim)
+    return np.linalg.eigh(scatter + 1e-3 * mean * np.eye(dim))
+
+
+def close_up(context: Context, device: str) -> tuple[Context, Frame, Box]:
+    """The results near the best one, the coordinates to model them in, and the box to search."""
+    space, quality = context.space, merit(context)
+    varying, centre = space.sizes > 1, context.X[quality.argmax()]
+    offsets = (context.X - centre)[:, varying]
+    apart = offsets.any(1)  # replicates of the best point say nothing of the shape
+    count = int(np.clip(NEIGHBOURS * varying.sum(), 12, 200)) + min(100, np.sum(~apart) - 1)
+    variances, rotation = np.ones(offsets.shape[1]), np.eye(offsets.shape[1])
+    for _ in range(2):  # the second time, distance is measured along the axes that the first found
+        near = np.argsort(((offsets @ rotation) ** 2 / variances).sum(1), kind="stable")[:count]
+        ranked = near[np.argsort(-quality[near], kind="stable")]
+        variances, rotation = _principal_axes(offsets[ranked[apart[ranked]][: max(len(near) // 2, 2)]])
+    deviations = np.sqrt(variances)
+    spread = np.sqrt(((offsets[near] @ rotation) ** 2).mean(0)) + 0.1 * deviations
+    axes, basis, block = np.eye(space.dim), np.eye(space.dim), np.ix_(varying, varying)
+    axes[block] = 2 * REACH * deviations[:, None] * rotation.T
+    basis[block] = rotation / (np.sqrt(12) * spread)
+    numeric = np.ix_(~space.categorical, ~space.categorical)
+    return context.select(np.sort(near)), Frame(space, device, centre, basis[numeric]), Box(centre, axes)

@@ -11,7 +11,6 @@ import attrs
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from asktell.knobs import K
 from asktell.search.moves import Box, level_moves, newton_moves, perturb
 from asktell.space.region import Region
 from asktell.values import Array
@@ -20,7 +19,7 @@ MAX_LISTED = 2048  # a region of up to this many points is scored whole
 CANDIDATES = 192  # drawn uniformly, and as many again around the incumbents
 STARTS = 2  # from each of those two groups
 ROUNDS = 4
-SPACING = 0.011  # kept from pending points where possible, as a fraction of the box
+SPACING = 0.011  # kept from pending points where possible
 
 
 @attrs.frozen
@@ -31,13 +30,23 @@ class Landscape:
     gradients: Callable[[Array], Array]
 
 
+def is_clear(X: Array, pending: Array) -> Array:
+    """A mask of the points that keep their distance from all pending ones."""
+    return cdist(X, pending).min(1) > SPACING if len(pending) else np.ones(len(X), bool)
+
+
 def maximize(
-    landscape: Landscape, region: Region, box: Box, incumbents: Array, pending: Array, rng: np.random.Generator
+    landscape: Landscape,
+    region: Region,
+    box: Box,
+    incumbents: Array,
+    pending: Array,
+    rng: np.random.Generator,
 ) -> Array:
     """Admitted points, best first."""
 
     def clear(X: Array) -> Array:
-        return cdist(box.scaled(X), box.scaled(pending)).min(1) > SPACING if len(pending) else np.ones(len(X), bool)
+        return is_clear(X, pending)
 
     def score(X: Array) -> Array:
         values = landscape.values(X)
@@ -53,8 +62,8 @@ def maximize(
         X, local = X[spaced], local[spaced]
     values = score(X)
     order = np.argsort(-values, kind="stable")
-    starts = np.concatenate([order[local[order]][:K.get('starts',STARTS)], order[~local[order]][:K.get('starts',STARTS)]])
-    for _ in range(K.get('rounds',ROUNDS)):
+    starts = np.concatenate([order[local[order]][:STARTS], order[~local[order]][:STARTS]])
+    for _ in range(ROUNDS):
         moves = _moves(landscape, region, box, X[starts], rng)  # starts x moves x dim
         flat = moves.reshape(-1, X.shape[1])
         good = region.admits(flat) & clear(flat)
@@ -67,7 +76,7 @@ def maximize(
         better = starts[gains > 0]
         X[better], values[better] = flat[best[gains > 0]], scores[best[gains > 0]]
         # A start goes on only if it still climbs, and at that pace could soon lead.
-        starts = starts[(gains > K.get('gain',1e-2)) & (values[starts] + 3 * gains >= values.max())]
+        starts = starts[(gains > 1e-2) & (values[starts] + 3 * gains >= values.max())]
         if not len(starts):
             break
     return X[np.argsort(-values, kind="stable")]
@@ -75,7 +84,7 @@ def maximize(
 
 def _candidates(region: Region, box: Box, incumbents: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """Admitted points, and a mask of those that were drawn near an incumbent."""
-    count = K.get('cands',CANDIDATES)
+    count = CANDIDATES
     if region.rows is not None:
         spread = region.sample(4 * count, rng, at_least=1)
         near = region.nearest_rows(incumbents[rng.integers(len(incumbents))], 2 * count)

@@ -1,7 +1,6 @@
 """The models behind an ask: of the objectives, and of where a point is acceptable."""
 
 from collections.abc import Callable
-from typing import Any
 
 import attrs
 import numpy as np
@@ -16,18 +15,24 @@ from asktell.errors import warn
 from asktell.surrogate.fit import MAX_MODELLED, fit, subset
 from asktell.surrogate.frame import Frame
 from asktell.surrogate.gp import GaussianProcess, mean_and_sigma
+from asktell.surrogate.likelihood import Assumptions
 from asktell.values import Array
-from asktell.knobs import K
 
 Surrogate = Callable[[Tensor, Tensor], Model]
 OUTLIER_GAP = 1000
+CAUTION = 3  # sharpens the chance of success: a failure, unlike a broken limit, says nothing of the objective
 
 
 def _outliers(y: Array) -> Array:
     """A minority of results that are OUTLIER_GAP times farther from the best than all the others."""
-    gaps = np.sort(y.max() - y)[max(2, (len(y) - 1) // 2) :]
-    jumps = np.flatnonzero((gaps[1:] > OUTLIER_GAP * gaps[:-1]) & (gaps[:-1] > 0))
-    return y.max() - y > gaps[jumps[0]] if len(jumps) else np.zeros(len(y), bool)
+    gaps = y.max() - y
+    # A search that has converged leaves most results very close to the best. The earliest keep the scale.
+    ordinary = np.sort(gaps[:5])[min(1, len(y) - 1)]
+    ordered = np.sort(gaps)[max(2, (len(y) - 1) // 2) :]
+    jumps = np.flatnonzero(
+        (ordered[1:] > OUTLIER_GAP * ordered[:-1]) & (ordered[:-1] >= ordinary) & (ordered[:-1] > 0)
+    )
+    return gaps > ordered[jumps[0]] if len(jumps) else np.zeros(len(y), bool)
 
 
 def merit(context: Context) -> Array:
@@ -57,23 +62,15 @@ def modelled(context: Context) -> Context:
     if not attainable.any():
         attainable = context.feasible if context.margins.size else np.ones(len(context.X), bool)
     context = attrs.evolve(context, feasible=attainable)
-    limit = K.get('maxmodel',MAX_MODELLED)
-    return context if len(context.X) <= limit else context.select(subset(merit(context), limit))
-
-
-def fit_columns(
-    context: Context, frame: Frame, key: str, X: Array, Y: Array, sem: Array, warped: bool = False
-) -> tuple[GaussianProcess, list[Any]]:
-    """The default model of each column of Y, warm-started from `context.memory`."""
-    fits = [
-        fit(frame, X, y, errors, context.memory.setdefault(f"{key} {i}", {}), context.revision, warped)
-        for i, (y, errors) in enumerate(zip(Y.T, sem.T, strict=True))
-    ]
-    return GaussianProcess([process for process, _ in fits]), [results for _, results in fits]
+    return context if len(context.X) <= MAX_MODELLED else context.select(subset(merit(context), MAX_MODELLED))
 
 
 def fit_objectives(
-    context: Context, frame: Frame, surrogate: Surrogate | None = None, key: str = "objective", warped: bool = False
+    context: Context,
+    frame: Frame,
+    assume: Assumptions,
+    surrogate: Surrogate | None = None,
+    key: str = "objective",
 ) -> tuple[Model, Context]:
     """A model, and the context with `Y` on that model's scale."""
     if surrogate is not None:
@@ -81,11 +78,21 @@ def fit_objectives(
         scaled = attrs.evolve(context, Y=(context.Y - context.Y.mean(0)) / spread, sem=context.sem / spread)
         try:
             return surrogate(frame.tensor(scaled.X), frame.tensor(scaled.Y)), scaled
-        except (ModelFittingError, NanError, NotPSDError, torch.linalg.LinAlgError, np.linalg.LinAlgError) as error:
+        except (
+            ModelFittingError,
+            NanError,
+            NotPSDError,
+            torch.linalg.LinAlgError,
+            np.linalg.LinAlgError,
+        ) as error:
             if not context.memory.get("surrogate failed"):
                 warn(f"Fitting the surrogate failed ({error}). The default model stands in whenever it does.")
             context.memory["surrogate failed"] = True
-    model, results = fit_columns(context, frame, key, context.X, context.Y, context.sem, warped)
+    fits = [
+        fit(frame, context.X, y, sem, context.memory, f"{key} {i}", context.revision, assume)
+        for i, (y, sem) in enumerate(zip(context.Y.T, context.sem.T, strict=True))
+    ]
+    model, results = GaussianProcess([process for process, _ in fits]), [results for _, results in fits]
     Y, slopes = np.column_stack([r.z for r in results]), np.column_stack([r.slope for r in results])
     return model, attrs.evolve(context, Y=Y, sem=context.sem * slopes)
 
@@ -96,6 +103,7 @@ class Acceptance:
 
     model: GaussianProcess
     thresholds: Tensor
+    caution: Tensor
 
     @classmethod
     def fit(cls, context: Context, frame: Frame) -> "Acceptance | None":
@@ -116,12 +124,17 @@ class Acceptance:
             return None
         processes, thresholds = [], []
         for key, X, margin, sem in columns:
-            process, results = fit(frame, X, margin, sem, context.memory.setdefault(key, {}), context.revision)
+            process, results = fit(
+                frame, X, margin, sem, context.memory, key, context.revision, Assumptions()
+            )
             processes.append(process)
             thresholds.append(results.z[0] - results.slope[0] * margin[0])
-        return cls(GaussianProcess(processes), frame.tensor(np.array(thresholds)))
+        caution = [CAUTION if key == "success" else 1 for key, *_ in columns]
+        return cls(
+            GaussianProcess(processes), frame.tensor(np.array(thresholds)), frame.tensor(np.array(caution))
+        )
 
     def log_chance(self, X: Tensor) -> Tensor:
         """batch x 1 x dim -> batch"""
         mean, sigma = mean_and_sigma(self.model, X)
-        return torch.special.log_ndtr((mean - self.thresholds) / sigma).sum(-1)
+        return torch.special.log_ndtr((mean - self.thresholds) * self.caution / sigma).sum(-1)

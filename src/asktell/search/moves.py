@@ -4,14 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from asktell.knobs import K
 from asktell.space.region import Region
 from asktell.space.space import Space
 from asktell.values import Array
 
 STEP_LENGTHS = np.array([1 / 256, 1 / 64, 1 / 16, 0.15, 0.3, 0.6, 1, 1.6, 3, 8])
 DIFFERENCE = 1e-5  # the step, as a fraction of the box, over which curvature is measured
-FEW_LEVELS = 16
 
 
 class Box:
@@ -44,7 +42,7 @@ def perturb(space: Space, box: Box, incumbents: Array, n: int, rng: np.random.Ge
     changed[np.arange(n), rng.integers(space.dim, size=n)] = True
     X = X + box.offsets(10 ** rng.uniform(-3, -0.3, (n, 1)) * rng.standard_normal(shape) * changed)
     if space.discrete:  # a small step would round back to where it started
-        jumps = changed & (space.categorical | (space.sizes <= FEW_LEVELS)) & (rng.random(shape) < 0.5)
+        jumps = changed & space.coarse & (rng.random(shape) < 0.5)
         X = np.where(jumps, rng.random(shape), X)
     return X
 
@@ -56,11 +54,13 @@ def level_moves(region: Region, starts: Array, rng: np.random.Generator) -> Arra
         parameter = space.parameters[column]
         if column in region.fixed or parameter.size == 1:
             continue
-        if not parameter.ordered or parameter.size <= FEW_LEVELS:
+        if space.coarse[column]:
             numbers = np.tile(parameter.levels(), (len(starts), 1))
         else:
             gap = np.ptp(parameter.bounds) / (parameter.size - 1)
-            numbers = parameter.nearest(parameter.from_unit(starts[:, column, None]) + gap * np.array([-3, -1, 1, 3]))
+            numbers = parameter.nearest(
+                parameter.from_unit(starts[:, column, None]) + gap * np.array([-3, -1, 1, 3])
+            )
         values.append(parameter.to_unit(numbers))
         columns += [column] * numbers.shape[1]
     if not columns:
@@ -74,7 +74,7 @@ def level_moves(region: Region, starts: Array, rng: np.random.Generator) -> Arra
 def newton_moves(gradients: Callable[[Array], Array], region: Region, box: Box, starts: Array) -> Array:
     """Steps of several lengths along Newton's direction and along the gradient (starts x moves x dim)."""
     space, (k, dim) = region.space, starts.shape
-    smooth = (space.sizes > FEW_LEVELS) & ~space.categorical
+    smooth = ~space.coarse
     smooth[list(region.fixed)] = False
     columns = np.flatnonzero(smooth)
     if not len(columns):
@@ -98,8 +98,12 @@ def newton_moves(gradients: Callable[[Array], Array], region: Region, box: Box, 
     bends, axes = np.linalg.eigh(along @ (curvature + curvature.mT) @ along / 2)
     # Dividing by |curvature| climbs out of saddles too; the floor keeps a step within the box.
     components = (slope[:, None] @ axes)[:, 0]
-    newton = (axes @ (components / np.maximum(np.abs(bends), 2 * np.abs(components) + 1e-12))[..., None])[..., 0]
-    steepest *= np.linalg.norm(newton, axis=1, keepdims=True).clip(1e-2) / (np.linalg.norm(steepest, axis=1, keepdims=True) + 1e-300)
+    newton = (axes @ (components / np.maximum(np.abs(bends), 2 * np.abs(components) + 1e-12))[..., None])[
+        ..., 0
+    ]
+    steepest *= np.linalg.norm(newton, axis=1, keepdims=True).clip(1e-2) / (
+        np.linalg.norm(steepest, axis=1, keepdims=True) + 1e-300
+    )
     steps = np.concatenate(
         [STEP_LENGTHS[:, None] * newton[:, None], STEP_LENGTHS[::2, None] * steepest[:, None]], axis=1
     )

@@ -11,15 +11,21 @@ from asktell.search.models import Surrogate, fit_objectives, modelled
 from asktell.surrogate.frame import Frame
 from asktell.surrogate.gp import GaussianProcess, mean_and_sigma
 from asktell.surrogate.isolation import isolated
+from asktell.surrogate.likelihood import Assumptions
 from asktell.values import Array
 
 
 class OutcomeModel:
-    def __init__(self, context: Context, normalizer: Normalizer, name: str, surrogate: Surrogate | None) -> None:
-        self._restore, self._isolated = partial(normalizer.restore, name), partial(isolated, 0, len(context.X))
+    def __init__(
+        self, context: Context, normalizer: Normalizer, name: str, surrogate: Surrogate | None
+    ) -> None:
+        self._restore, self._isolated = (
+            partial(normalizer.restore, name),
+            partial(isolated, 0, len(context.X)),
+        )
         self._feasible, seen = context.ids[context.feasible], modelled(context)
         with self._isolated():
-            self._model, self._seen = fit_objectives(seen, Frame(context.space), surrogate)
+            self._model, self._seen = fit_objectives(seen, Frame(context.space), Assumptions(), surrogate)
         # The model's scale is the normalizer's, standardized.
         self._centre, self._spread = seen.Y.mean(), seen.Y.std() or 1.0
         self._unit = self._spread * normalizer.scale[name]
@@ -62,9 +68,11 @@ class OutcomeModel:
     def left_out(self) -> tuple[Array, Array]:
         """The mean and the standard deviation of each result, as the default model predicts it from the others."""
         with self._isolated():
-            model, scaled = fit_objectives(self._seen, Frame(self._seen.space))
+            model, scaled = fit_objectives(self._seen, Frame(self._seen.space), Assumptions())
             process = model.processes[0]
             inverse = torch.cholesky_inverse(process.factor).numpy()
         # Rasmussen and Williams (2006), equation 5.12.
         z, variance = scaled.Y[:, 0], 1 / inverse.diagonal()
-        return self._in_user_units(z - inverse @ (z - process.mean) * variance), self._unit * np.sqrt(variance)
+        return self._in_user_units(z - inverse @ (z - process.mean) * variance), self._unit * np.sqrt(
+            variance
+        )

@@ -15,7 +15,6 @@ from torch import Tensor
 
 from asktell.context import Context
 from asktell.errors import InvalidType, InvalidValue
-from asktell.knobs import K
 from asktell.search.maximize import Landscape, maximize
 from asktell.search.models import Acceptance, merit
 from asktell.search.moves import Box
@@ -32,8 +31,10 @@ def _believe(model: Model, X: Tensor) -> tuple[Model, Tensor]:
     """The model after seeing just what it expects at X: the same mean, but less to learn there."""
     with torch.no_grad():
         expected = mean_and_sigma(model, X[:, None])[0]
+        # Believed exactly, since one more noisy result would hardly push the next point away.
         fixed_noise = isinstance(getattr(model, "likelihood", None), FixedNoiseGaussianLikelihood)
-        options = {"noise": torch.full_like(expected, 1e-6)} if fixed_noise or (K.get('exact') and isinstance(model, GaussianProcess)) else {}
+        takes_noise = fixed_noise or isinstance(model, GaussianProcess)
+        options = {"noise": torch.full_like(expected, 1e-6)} if takes_noise else {}
         return model.condition_on_observations(X, expected, **options), expected
 
 
@@ -55,7 +56,7 @@ class Seeker:
         self._box = box or Box(np.full(context.dim, 0.5))
         order = merit(context if maximizing else attrs.evolve(context, Y=-context.Y))
         several = context.Y.shape[1] > 1
-        self._incumbents = context.X[order == order.max()] if several else context.X[np.argsort(-order)[:K.get('inc',1)]]
+        self._incumbents = context.X[order == order.max()] if several else context.X[np.argsort(-order)[:1]]
         self._pending, self._unbelieved = context.pending[:0], context.pending[:0]
         self._add(context.failed[-MAX_BELIEVED:], pending=False)
 
@@ -107,7 +108,9 @@ class Seeker:
 
     def seek(self, region: Region, pending: Array) -> Array:
         """Admitted points, best first. `pending` holds all that it held at the last call, and may have grown."""
-        self._add(pending[len(self._pending) :][-(4 if len(self._pending) > MAX_BELIEVED else MAX_BELIEVED) :], True)
+        self._add(
+            pending[len(self._pending) :][-(4 if len(self._pending) > MAX_BELIEVED else MAX_BELIEVED) :], True
+        )
         self._pending, score = pending, self._score()
 
         def values(X: Array) -> Array:
@@ -121,4 +124,6 @@ class Seeker:
                 return np.zeros_like(X)
             return torch.autograd.grad(total, points, materialize_grads=True)[0][:, 0].cpu().numpy()
 
-        return maximize(Landscape(values, gradients), region, self._box, self._incumbents, pending, self.context.rng)
+        return maximize(
+            Landscape(values, gradients), region, self._box, self._incumbents, pending, self.context.rng
+        )

@@ -54,7 +54,9 @@ class Range:
         if not isinstance(plain(self.log), bool):
             raise InvalidType(f"log must be True or False, not {self.log!r}.")
         if self.log and self.low <= 0:
-            raise InvalidValue(f"A log range must be above zero, but low is {self.low}. Raise it or drop log.")
+            raise InvalidValue(
+                f"A log range must be above zero, but low is {self.low}. Raise it or drop log."
+            )
         if self.step is not None and self.step <= 0:
             raise InvalidValue(f"step must be positive, not {self.step}.")
 

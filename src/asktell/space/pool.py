@@ -39,8 +39,10 @@ class Pool:
         frame = sheet.typed(names) if isinstance(table, str | os.PathLike) else sheet.frame[names]
         parameters, numbers = {}, np.empty(frame.shape)
         for i, name in enumerate(names):
-            if (blank := frame[name].isna()).any():
-                raise sheet.error(blank.idxmax(), name, "The cell is empty. Fill it in or remove the row.")
+            if (blank := frame[name].isna() | frame[name].isin([np.inf, -np.inf])).any():
+                raise sheet.error(
+                    blank.idxmax(), name, "The cell is empty or not finite. Fill it in or remove the row."
+                )
             parameters[name], numbers[:, i] = _parameter(frame[name].infer_objects())
         repeated = frame.duplicated().to_numpy()
         self.space = Space(parameters, numbers[~repeated] if repeated.any() else numbers)

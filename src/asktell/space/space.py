@@ -15,6 +15,7 @@ from asktell.values import Array, FrozenDict
 
 MAX_PARAMETERS = 500
 MAX_CATEGORIES = 1000
+FEW_LEVELS = 16
 INACTIVE = 0.5  # the column of a parameter whose `when` is not met
 
 
@@ -26,6 +27,7 @@ class Space:
         parameters: The `Real`, `Integer` or `Choice` of each column.
         sizes: How many values each column has (`inf` for a continuous one).
         categorical: A mask of the unordered choices. Choice `k` of `K` appears as `(k + 0.5) / K`.
+        coarse: A mask of the columns that cannot be varied smoothly: those, and any with up to 16 values.
         rows: A pool's rows in the unit cube, or None.
     """
 
@@ -36,6 +38,7 @@ class Space:
         self.dim = len(self.names)
         self.sizes = np.array([p.size for p in self.parameters], dtype=float)
         self.categorical = np.array([not p.ordered for p in self.parameters])
+        self.coarse = self.categorical | (self.sizes <= FEW_LEVELS)
         self.discrete = np.flatnonzero(self.sizes < math.inf).tolist()
         self.table = table  # a pool's rows as numbers
         self._conditions = self._resolve_conditions()
@@ -51,7 +54,11 @@ class Space:
         for column in self._order:
             for name, values in self.parameters[column].when.items():
                 parent = self.by_name[name]
-                if parent.size == math.inf or not values or not all(parent.accept(v, name)[1] for v in values):
+                if (
+                    parent.size == math.inf
+                    or not values
+                    or not all(parent.accept(v, name)[1] for v in values)
+                ):
                     raise InvalidValue(
                         f"when= of {self.names[column]!r} must list values that {name!r} can take, "
                         f"and {name!r} must be a Choice or have steps."

@@ -110,7 +110,12 @@ class SQLStorage:
             change = Change(self._read(connection, start), reserved)
             yield change
             rows = [
-                {"position": position, "time": time.time(), "checksum": zlib.crc32(text.encode()), "entry": text}
+                {
+                    "position": position,
+                    "time": time.time(),
+                    "checksum": zlib.crc32(text.encode()),
+                    "entry": text,
+                }
                 for position, text in enumerate(map(format.dump, change.entries), start + len(change.unseen))
             ]
             if rows:

@@ -42,7 +42,9 @@ class Bayes:
 
     def __attrs_post_init__(self) -> None:
         if not callable(self.acquisition) or isinstance(self.acquisition, type):
-            raise InvalidType("acquisition must be a function, like lambda model, context: MyAcquisition(model).")
+            raise InvalidType(
+                "acquisition must be a function, like lambda model, context: MyAcquisition(model)."
+            )
         if self.surrogate is not None and not callable(self.surrogate):
             raise InvalidType("surrogate must be a function, like lambda X, Y: fitted_model(X, Y).")
 
@@ -80,14 +82,20 @@ class LCB:
     With several objectives it seeks the point whose optimistic outcomes would add the most hypervolume.
     """
 
-    beta: float | None = attrs.field(default=None, converter=lambda b: None if b is None else finite(b, "beta"))
+    beta: float | None = attrs.field(
+        default=None, converter=lambda b: None if b is None else finite(b, "beta")
+    )
     device: str = attrs.field(default="cpu", converter=usable_device)
 
     supports = EVERYTHING
 
     def __attrs_post_init__(self) -> None:
         if self.beta is not None and self.beta < 0:
-            raise InvalidValue(f"beta cannot be negative, but is {self.beta}. Use direction= to change direction.")
+            raise InvalidValue(
+                f"beta cannot be negative, but is {self.beta}. Use direction= to change direction."
+            )
 
     def propose(self, context: Context, n: int) -> Array:
-        return Bayes(partial(_preset, "confidence_bound", beta=self.beta), device=self.device).propose(context, n)
+        return Bayes(partial(_preset, "confidence_bound", beta=self.beta), device=self.device).propose(
+            context, n
+        )

@@ -6,9 +6,10 @@ import attrs
 import numpy as np
 
 from asktell.context import Context
-from asktell.knobs import K
 from asktell.strategies.sampling import admitted, sobol_points
 from asktell.values import Array
+
+MAX_DESIGN = 10
 
 
 def _cover_levels(context: Context, X: Array) -> None:
@@ -23,10 +24,13 @@ def _cover_levels(context: Context, X: Array) -> None:
             X[i, column], counts[level] = (level + 0.5) / size, counts[level] + 1
 
 
-def design_then(model: Callable[[Context, int], Array], context: Context, n: int, centre: bool = False) -> Array:
+def design_then(
+    model: Callable[[Context, int], Array], context: Context, n: int, centre: bool = False
+) -> Array:
     """Space-filling points while there is too little to model, and points from `model` for the rest."""
     tried = len(context.X) + len(context.pending) + len(context.failed)
-    size = min(max(K.get('init',5), context.dim + 1), K.get('initmax',10))
+    levels = context.space.sizes[context.space.categorical].max(initial=0)
+    size = int(min(max(2 + centre, context.dim + centre, levels), MAX_DESIGN))
     varied = len(context.X) >= 2 and (np.ptp(context.Y, axis=0).any() or not context.feasible.all())
     count = min(n, max(size - tried, 0)) if varied else n
     if not count:

@@ -3,13 +3,11 @@
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 
 from asktell.errors import warn
-from asktell.knobs import K
 from asktell.surrogate.frame import Frame
 from asktell.surrogate.gp import Process
-from asktell.surrogate.likelihood import Likelihood
+from asktell.surrogate.likelihood import NOISE, Assumptions, Likelihood
 from asktell.surrogate.warp import Warped
 from asktell.values import Array
 
@@ -30,46 +28,64 @@ def subset(merit: Array, size: int) -> Array:
     return np.flatnonzero(chosen)
 
 
-def _descend(likelihood: Likelihood, start: Array, evaluations: int) -> tuple[float, Array]:
-    # L-BFGS-B's first step is the gradient itself when all variables are bounded, so clip instead.
-    low, high = likelihood.bounds.T
+def _descend(likelihood: Likelihood, theta: Array, evaluations: int) -> tuple[float, Array]:
+    """Damped Newton steps, until one promises too little to matter."""
+    (loss, gradient, hessian), damping = likelihood(theta), 0.1
+    for _ in range(evaluations):
+        step = -np.linalg.solve(hessian + damping * np.eye(len(theta)), gradient)
+        step /= max(1, np.abs(step).max() / 2)
+        moved = np.clip(theta + step, *likelihood.bounds.T)
+        if not gradient @ (theta - moved) > 0.2:
+            break
+        attempt = likelihood(moved)
+        if attempt[0] < loss:
+            theta, (loss, gradient, hessian), damping = moved, attempt, damping / 3
+        else:
+            damping = max(5 * damping, 2 * -(gradient @ step) / (step @ step))
+    return loss, theta
 
-    def loss(theta: Array) -> tuple[float, Array]:
-        inside = np.minimum(np.maximum(theta, low), high)
-        value, gradient = likelihood(inside)
-        return value + (theta - inside) @ (theta - inside), gradient * (theta == inside) + 2 * (theta - inside)
 
-    options = {"maxfun": evaluations, "maxls": 6, "gtol": K.get('gtol',0.1), "ftol": 1e-5}
-    result = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
-    return result.fun, np.clip(result.x, low, high)
-
-
-def _renew(likelihood: Likelihood, state: dict[str, Any], revision: int, n: int) -> None:
+def _renew(likelihood: Likelihood, state: dict[str, Any], revision: int, n: int) -> bool:
+    """Updates the hyperparameters in `state`, and says whether that worked."""
     runs = []
     if "theta" in state:
-        runs.append(_descend(likelihood, np.array(state["theta"]), K.get('warm',8)))
+        runs.append(_descend(likelihood, np.array(state["theta"]), evaluations=3))
     # A warm start cannot leave its optimum, such as the one that takes noise for short lengthscales.
-    if not runs or revision - state["restarted"] >= K.get('restart',RESTART_GROWTH) * n:
+    if not runs or revision - state["restarted"] >= RESTART_GROWTH * n:
         start = likelihood.prior.copy()
-        start[-2] = -4
-        runs.append(_descend(likelihood, start, K.get('cold',30)))
+        start[NOISE] = -4
+        runs.append(_descend(likelihood, start, evaluations=15))
         state["restarted"] = revision
-    good = [run for run in runs if run[0] < 1e9 and np.isfinite(run[1]).all()]
-    if not good and not state.get("warned"):
-        warn("Fitting the model failed. Its last good settings are used until a fit succeeds.")
-        state["warned"] = True
-    theta = min(good, key=lambda run: run[0])[1].tolist() if good else state.get("theta", likelihood.prior.tolist())
+    good = [run for run in runs if np.isfinite(run[0])]
+    theta = (
+        min(good, key=lambda run: run[0])[1].tolist()
+        if good
+        else state.get("theta", likelihood.prior.tolist())
+    )
     state.update(theta=theta, fitted=revision)
+    return bool(good)
 
 
 def fit(
-    frame: Frame, X: Array, y: Array, sem: Array, state: dict[str, Any], revision: int, warped: bool = False
+    frame: Frame,
+    X: Array,
+    y: Array,
+    sem: Array,
+    memory: dict[str, Any],
+    key: str,
+    revision: int,
+    assume: Assumptions,
 ) -> tuple[Process, Warped]:
-    """A process, and the rescaled results that it models. `state` carries the warm start between asks."""
-    likelihood = Likelihood(frame, X, y, sem, warped)
-    if "theta" not in state or revision - state["fitted"] >= K.get('refit',REFIT_GROWTH) * len(X):
-        rows = subset(y, K.get('maxfit',MAX_FITTED))
-        sample = likelihood if len(rows) == len(X) else Likelihood(frame, X[rows], y[rows], sem[rows], warped)
-        _renew(sample, state, revision, len(X))
+    """A process, and the rescaled results that it models. `memory[key]` carries the warm start between asks."""
+    likelihood, state = Likelihood(frame, X, y, sem, assume), memory.setdefault(key, {})
+    if "fitted" not in state or revision - state["fitted"] >= REFIT_GROWTH * len(X):
+        rows = subset(y, MAX_FITTED)
+        sample = likelihood if len(rows) == len(X) else Likelihood(frame, X[rows], y[rows], sem[rows], assume)
+        if not _renew(sample, state, revision, len(X)) and not memory.get("fit failed"):
+            warn("Fitting the model failed. Its last good settings are used until a fit succeeds.")
+            memory["fit failed"] = True
     hyper, results, variances = likelihood.unpack(np.array(state["theta"]))
-    return Process.train(frame, hyper, likelihood.X, frame.tensor(results.z), frame.tensor(variances)), results
+    # Uncertainty is greatest at the ends of ranges, and would draw the search there. Levels have no ends.
+    pessimism = assume.pessimistic * float(np.mean(~frame.coarse))
+    z, noise = frame.tensor(results.z), frame.tensor(variances)
+    return Process.train(frame, hyper, likelihood.X, z, noise, pessimism), results

@@ -14,22 +14,30 @@ class Frame:
     The features of the part of the space that matters lie within about 0.5 of zero.
     """
 
-    def __init__(self, space: Space, device: str = "cpu", centre: Array | None = None, basis: Array | None = None):
+    def __init__(
+        self, space: Space, device: str = "cpu", centre: Array | None = None, basis: Array | None = None
+    ):
         self.device, self.dim, self.basis = device, space.dim, basis
         self.numeric, categorical = np.flatnonzero(~space.categorical), np.flatnonzero(space.categorical)
         self.centre = np.full(len(self.numeric), 0.5) if centre is None else centre[self.numeric]
         sizes = space.sizes[categorical].astype(int)
         self.column = np.r_[self.numeric, np.repeat(categorical, sizes)]  # the source of each feature
-        self.categorical = space.categorical
+        self.coarse = space.coarse
         self._centre, self._basis = self.tensor(self.centre), None if basis is None else self.tensor(basis)
         self._mixed = bool(len(sizes))
         if self._mixed:
-            self._columns = torch.as_tensor(self.column, device=device).split([len(self.numeric), sizes.sum()])
+            self._columns = torch.as_tensor(self.column, device=device).split(
+                [len(self.numeric), sizes.sum()]
+            )
             self._sizes = self.tensor(np.repeat(sizes, sizes))
             self._levels = self.tensor(np.concatenate([np.arange(size) for size in sizes]))
 
     def tensor(self, array: Array | Tensor | float) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float64, device=self.device)
+
+    def by_column(self, by_feature: Array) -> Array:
+        """Sums over the features of each column."""
+        return by_feature @ np.eye(self.dim)[self.column] if self._mixed else by_feature
 
     def __call__(self, X: Tensor) -> Tensor:
         """... x dim -> ... x features"""

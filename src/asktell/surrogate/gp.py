@@ -16,13 +16,13 @@ from asktell.surrogate.frame import Frame
 from asktell.surrogate.kernel import Hyperparameters, Kernel
 
 
-def cholesky(K: Tensor, size: float) -> Tensor:
-    """The lower factor of K, with as little jitter as works. `size` is that of the prior variance."""
+def cholesky(K: Tensor, size: Tensor) -> Tensor:
+    """The lower factor of K, with as little jitter as works. `size` holds the prior variances."""
     for jitter in (1e-10, 1e-8, 1e-6, 1e-4, 1e-2):
         factor, failed = torch.linalg.cholesky_ex(K)
         if not failed:
             return factor
-        K = K + jitter * size * torch.eye(len(K), dtype=K.dtype, device=K.device)
+        K = K + (jitter * size).diag()
     return torch.linalg.cholesky(K)
 
 
@@ -45,14 +45,16 @@ class Process:
     fitted: Tensor  # the posterior mean at each training point, when it was added
 
     @classmethod
-    def train(cls, frame: Frame, hyper: Hyperparameters, X: Tensor, y: Tensor, noise: Tensor) -> "Process":
-        """The constant mean is estimated by generalized least squares."""
+    def train(
+        cls, frame: Frame, hyper: Hyperparameters, X: Tensor, y: Tensor, noise: Tensor, pessimism: float = 0
+    ) -> "Process":
+        """The constant mean is estimated by generalized least squares, and lowered by `pessimism`."""
         kernel, features = Kernel(frame, hyper), frame(X)
         K = kernel(features, features)
         K.diagonal().add_(noise)
-        factor = cholesky(K, hyper.amplitude)
+        factor = cholesky(K, K.diagonal())
         values, ones = _whiten(factor, torch.stack([y, torch.ones_like(y)]))
-        mean = float(values @ ones / (ones @ ones))
+        mean = float(values @ ones / (ones @ ones)) - pessimism
         whitened = values - mean * ones
         weights = torch.linalg.solve_triangular(factor.mT, whitened[:, None], upper=True)[:, 0]
         return cls(frame, kernel, hyper.noise, mean, features, factor, whitened, y - noise * weights)
@@ -76,9 +78,10 @@ class Process:
     def condition(self, X: Tensor, y: Tensor, noise: Tensor | float) -> "Process":
         """Adds observations in O(n^2), by bordering the factor."""
         F, V, mean = self._project(X)
-        covariance = self.kernel(F, F) - V @ V.mT
+        prior = self.kernel(F, F)
+        covariance = prior - V @ V.mT
         covariance.diagonal().add_(noise)
-        corner, n = cholesky(covariance, self.kernel.amplitude), len(self.factor)
+        corner, n = cholesky(covariance, prior.diagonal()), len(self.factor)
         factor = self.factor.new_zeros(n + len(X), n + len(X)).mT  # column-major, as LAPACK wants it
         factor[:n, :n], factor[n:, :n], factor[n:, n:] = self.factor, V, corner
         return attrs.evolve(
@@ -124,10 +127,14 @@ class GaussianProcess(Model):
             mean, covariance = process.joint(X.double())
             given = isinstance(observation_noise, Tensor)
             noise = observation_noise[..., i] if given else process.noise * observation_noise  # type: ignore[index]
-            # Rounding can leave a variance just below zero.
-            floor = (1e-14 - covariance.diagonal(dim1=-2, dim2=-1)).clamp_min(0)
-            normals.append(MultivariateNormal(mean, to_linear_operator(covariance + (floor + noise).diag_embed())))
-        joint = normals[0] if len(normals) == 1 else MultitaskMultivariateNormal.from_independent_mvns(normals)
+            # GPyTorch warns of any variance below 1e-10.
+            floor = (1.1e-10 - covariance.diagonal(dim1=-2, dim2=-1)).clamp_min(0)
+            normals.append(
+                MultivariateNormal(mean, to_linear_operator(covariance + (floor + noise).diag_embed()))
+            )
+        joint = (
+            normals[0] if len(normals) == 1 else MultitaskMultivariateNormal.from_independent_mvns(normals)
+        )
         posterior = GPyTorchPosterior(joint)
         return posterior if posterior_transform is None else posterior_transform(posterior=posterior, X=X)
 
@@ -143,11 +150,15 @@ class GaussianProcess(Model):
         )
 
 
-def mean_and_sigma(model: Model, X: Tensor, transform: PosteriorTransform | None = None) -> tuple[Tensor, Tensor]:
+def mean_and_sigma(
+    model: Model, X: Tensor, transform: PosteriorTransform | None = None
+) -> tuple[Tensor, Tensor]:
     """Any model's posterior mean and standard deviation at batch x 1 x dim points, each batch x outcomes."""
     if isinstance(model, GaussianProcess) and transform is None:
         parts = [process.marginals(X.flatten(0, -2).double()) for process in model.processes]
-        mean, variance = parts[0] if len(parts) == 1 else (torch.stack(p, -1) for p in zip(*parts, strict=True))
+        mean, variance = (
+            parts[0] if len(parts) == 1 else (torch.stack(p, -1) for p in zip(*parts, strict=True))
+        )
     else:
         posterior: Any = model.posterior(X, posterior_transform=transform)
         mean, variance = posterior.mean, posterior.variance

@@ -1,9 +1,8 @@
-"""The covariance: a Matern-5/2 kernel with a lengthscale per column, plus a linear and a quadratic trend."""
+"""The covariance: a stationary kernel with a lengthscale per column, plus a linear and a quadratic trend."""
 
 import math
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,16 +12,25 @@ from asktell.values import Array
 
 class Hyperparameters(NamedTuple):
     lengthscales: Array
-    amplitude: float
+    amplitude: float  # this and the rest are variances
     linear: float
     quadratic: float
-    noise: float  # a variance, like the three above
+    noise: float
+    smooth: bool = False
 
 
-def matern(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor]:
-    """k = (1 + r + r^2 / 3) exp(-r) and -6 dk/d(r^2), for the distances r between the rows of A and of B."""
+def correlation(A: Tensor, B: Tensor, smooth: bool) -> tuple[Tensor, Tensor]:
+    """k and its slope, for the distances r between the rows of A and of B.
+
+    k is the Gaussian exp(-r^2 / 6) if `smooth`, and otherwise Matern-5/2: (1 + r + r^2 / 3) exp(-r).
+    The slope is -6 dk/d(r^2).
+    """
     squares = (A * A).sum(-1, keepdim=True) + (B * B).sum(-1).unsqueeze(-2)
-    squares = torch.add(squares, A @ B.mT, alpha=-2).clamp_min(1e-30)
+    # The upper limit keeps exp clear of denormal numbers, which are slow.
+    squares = torch.add(squares, A @ B.mT, alpha=-2).clamp(1e-30, 1200 if smooth else 40_000)
+    if smooth:
+        gaussian = torch.exp(squares / -6)
+        return gaussian, gaussian
     distances = squares.sqrt()
     decay = torch.exp(-distances)
     slope = torch.addcmul(decay, distances, decay)
@@ -30,20 +38,19 @@ def matern(A: Tensor, B: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class Kernel:
-    """k(f, g) = amplitude * matern(f, g) + linear * s + quadratic * s^2, with s = 12 f.g / dim."""
+    """k(f, g) = amplitude * correlation + linear * s + quadratic * s^2, with s = 12 f.g / dim."""
 
     def __init__(self, frame: Frame, hyper: Hyperparameters) -> None:
-        self.stretch = frame.tensor((math.sqrt(5) / np.asarray(hyper.lengthscales))[frame.column])
-        self.amplitude, unit = hyper.amplitude, 12 / frame.dim
-        self.linear, self.quadratic = hyper.linear * unit, hyper.quadratic * unit**2
+        self.smooth, unit = hyper.smooth, 12 / frame.dim
+        self.stretch = frame.tensor(math.sqrt(3 if self.smooth else 5) / hyper.lengthscales[frame.column])
+        self.weights = hyper.amplitude, hyper.linear * unit, hyper.quadratic * unit**2
 
-    def combine(self, correlation: Tensor, dots: Tensor) -> Tensor:
-        trend = torch.addcmul(dots * self.linear, dots, dots, value=self.quadratic)
-        return trend.add_(correlation, alpha=self.amplitude)
+    def combine(self, correlations: Tensor | float, dots: Tensor) -> Tensor:
+        amplitude, linear, quadratic = self.weights
+        return torch.addcmul(dots * linear, dots, dots, value=quadratic).add_(correlations, alpha=amplitude)
 
     def __call__(self, F: Tensor, G: Tensor) -> Tensor:
-        return self.combine(matern(F * self.stretch, G * self.stretch)[0], F @ G.mT)
+        return self.combine(correlation(F * self.stretch, G * self.stretch, self.smooth)[0], F @ G.mT)
 
     def diagonal(self, F: Tensor) -> Tensor:
-        dots = (F * F).sum(-1)
-        return self.combine(dots.new_ones(()), dots)
+        return self.combine(1.0, (F * F).sum(-1))

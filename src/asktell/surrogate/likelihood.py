@@ -1,79 +1,116 @@
-"""The negative log posterior of the hyperparameters, with its gradient in closed form."""
+"""The negative log posterior of the hyperparameters, with its derivatives in closed form."""
 
 import math
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from asktell.knobs import K as KN
 from asktell.surrogate.frame import Frame
-from asktell.surrogate.kernel import Hyperparameters, Kernel, matern
+from asktell.surrogate.kernel import Hyperparameters, Kernel, correlation
 from asktell.surrogate.warp import Warp, Warped
 from asktell.values import Array
 
-NOISE_FLOOR = 1e-10  # of the amplitude
+NOISE_FLOOR = 1e-9
+LENGTHSCALES, WEIGHTS, NOISE, OFFSET = slice(0, -5), slice(-5, -2), -2, -1  # places in theta
+PRIORS = np.array(  # of each log: mean, standard deviation, and bounds
+    [
+        (0, 2, -9, 12),  # amplitude
+        (-3, 2, -20, 9),  # linear trend
+        (-4.5, 2, -20, 9),  # quadratic trend
+        (-9, 4, -25, 2),  # noise
+        (0, 3, -25, 8),  # the warp's offset
+    ]
+)
+
+
+class Assumptions(NamedTuple):
+    """What a model takes for granted."""
+
+    smooth: bool = False  # a Gaussian kernel in place of Matern-5/2
+    warped: bool = False  # the results may need a log scale
+    pessimistic: bool = False  # the unexplored is worse than the average result
+
+
+def _array(tensor: Tensor) -> Array:
+    return tensor.numpy(force=True)
 
 
 class Likelihood:
-    """A function of theta = log(lengthscales, amplitude, linear, quadratic, noise, warp offset)."""
+    """A function of theta: the logs of the hyperparameters, in their order, and of the warp's offset."""
 
-    def __init__(self, frame: Frame, X: Array, y: Array, sem: Array, warped: bool) -> None:
-        self.frame, self.X, self.warped = frame, frame.tensor(X), warped
-        self.warp, self.unknown, self.known = Warp(y), np.isnan(sem), np.nan_to_num(sem) ** 2
-        d = frame.dim
-        local = frame.basis is not None
-        p = 'l' if local else 'g'
-        # Normal priors, as (mean, deviation). The lengthscales share a mean, which has that prior itself.
-        typical = 0.5 * math.log(d) + KN.get(p+'ls',-1)
-        others = [(KN.get('amp',0), KN.get('ampsd',2)), (KN.get(p+'lin',-3), KN.get('trsd',2)), (KN.get(p+'quad',-3), KN.get('trsd',2)), (KN.get('noise',-9), KN.get('noisesd',4)), (KN.get('c',0), KN.get('csd',3))]
-        self.prior = np.r_[typical + KN.get('cat',0.0) * frame.categorical, [mean for mean, _ in others]]
-        self.own = KN.get(p+'own',1.0)
-        self.precision = np.r_[np.full(d, self.own**-2), [deviation**-2.0 for _, deviation in others]]
-        self.shared = KN.get('shared',1.0)**2 / (self.own**2 + d * KN.get('shared',1.0)**2)
-        self.bounds = np.array([(-7, 7)] * d + [(-9, 12), (-20, 9), (-20, 9), (-25, 2), (-25, 8)], dtype=float)
+    def __init__(self, frame: Frame, X: Array, y: Array, sem: Array, assume: Assumptions) -> None:
+        self.frame, self.X, self._assume = frame, frame.tensor(X), assume
+        self._warp, self._unknown, self._known = Warp(y), np.isnan(sem), np.nan_to_num(sem) ** 2
+        # A log lengthscale is the sum of two normal parts: one of its own, and one that all share. Coarse
+        # columns say little about theirs, and are held near a long one, so that their levels inform each other.
+        own, shared = 0.6**2, np.where(frame.coarse, 0.3, 1)
+        self.prior = np.concatenate([0.5 * math.log(frame.dim) - 1 + 0.7 * frame.coarse, PRIORS[:, 0]])
+        self.precision = np.diag(np.concatenate([np.full(frame.dim, 1 / own), PRIORS[:, 1] ** -2]))
+        self.precision[LENGTHSCALES, LENGTHSCALES] -= np.outer(shared, shared) / own / (own + shared @ shared)
+        self.bounds = np.concatenate([np.tile([-7, 7], (frame.dim, 1)), PRIORS[:, 2:]])
 
     def unpack(self, theta: Array) -> tuple[Hyperparameters, Warped, Array]:
         """The hyperparameters, the warped results, and the noise variance of each."""
-        values = np.exp(theta)
+        values, warped = np.exp(theta), self._warp(theta[OFFSET] if self._assume.warped else None)
         amplitude, linear, quadratic, noise, _ = values[-5:].tolist()
-        warped = self.warp(theta[-1] if self.warped else None)
-        floor = KN.get('nfloor',NOISE_FLOOR) * amplitude
-        variances = noise * self.unknown + self.known * warped.slope**2 + floor
-        return Hyperparameters(values[:-5], amplitude, linear, quadratic, noise + floor), warped, variances
+        hyper = Hyperparameters(
+            values[LENGTHSCALES], amplitude, linear, quadratic, noise + NOISE_FLOOR, self._assume.smooth
+        )
+        return hyper, warped, noise * self._unknown + self._known * warped.slope**2 + NOISE_FLOOR
 
-    def __call__(self, theta: Array) -> tuple[float, Array]:
+    @cached_property
+    def _fixed(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The features, their dot products, and those squared."""
+        features = self.frame(self.X)
+        dots = features @ features.mT
+        return features, dots, dots * dots
+
+    def __call__(self, theta: Array) -> tuple[float, Array, Array]:
+        """The loss, its gradient, and an estimate of its Hessian. The loss is infinite if K cannot be factored."""
         frame, (hyper, warped, variances) = self.frame, self.unpack(theta)
-        if not hasattr(self, "dots"):
-            self.features = frame(self.X)
-            self.dots = self.features @ self.features.mT
-        kernel = Kernel(frame, hyper)
-        Z = self.features * kernel.stretch
-        correlation, slope = matern(Z, Z)
-        K = kernel.combine(correlation, self.dots)
+        kernel, (features, dots, squared_dots) = Kernel(frame, hyper), self._fixed
+        Z, n = features * kernel.stretch, len(features)
+        correlations, slope = correlation(Z, Z, hyper.smooth)
+        K = kernel.combine(correlations, dots)
         K.diagonal().add_(frame.tensor(variances))
         factor, failed = torch.linalg.cholesky_ex(K)
         if failed:
-            return 1e10, np.zeros_like(theta)
-        inverse = torch.cholesky_inverse(factor)
-        values, ones = (frame.tensor(np.array([warped.z, np.ones(len(K))])) @ inverse).cpu().numpy()
-        alpha = values - ones * (values.sum() / ones.sum())  # K^-1 (z - mean)
-        loss = alpha @ warped.z / 2 + float(factor.diagonal().log().sum()) - np.log(warped.slope).sum()
+            return math.inf, 0 * theta, self.precision
+        W = torch.cholesky_inverse(factor).mT
+        inverse = _array(W)
+        ones = inverse.sum(0)
+        alpha = inverse @ warped.z - ones * (ones @ warped.z / ones.sum())  # K^-1 (z - mean)
+        loss = alpha @ warped.z / 2 + np.log(_array(factor).diagonal() / warped.slope).sum()
 
-        # dloss = sum(W * dK) / 2 with W = K^-1 - alpha alpha^T; no n x n x dim array is needed.
-        W = inverse.addr_(frame.tensor(alpha), frame.tensor(alpha), alpha=-1)
-        slope *= W
-        by_feature = (Z * (slope.sum(1, keepdim=True) * Z - slope @ Z)).sum(0).cpu().numpy()
-        by_noise, weighted = W.diagonal().cpu().numpy() / 2, W * self.dots
-        gradient = np.empty_like(theta)
-        gradient[:-5] = np.bincount(frame.column, by_feature) * (hyper.amplitude / 3)
-        gradient[-5:] = (
-            hyper.amplitude * (float((W * correlation).sum()) / 2 + KN.get('nfloor',NOISE_FLOOR) * by_noise.sum()),
-            kernel.linear * float(weighted.sum()) / 2,
-            kernel.quadratic * float((weighted * self.dots).sum()) / 2,
-            math.exp(theta[-2]) * (by_noise @ self.unknown),
-            alpha @ warped.dz + warped.dlog_slope @ (2 * by_noise * self.known * warped.slope**2 - 1),
-        )
-        offset = theta - self.prior
-        pull = offset * self.precision
-        pull[:-5] -= self.shared * pull[:-5].sum()
-        return loss + offset @ pull / 2, gradient + pull
+        # For each parameter, dloss = (tr(K^-1 dK) - alpha.u) / 2 with u = dK alpha.
+        U, traces = np.empty((n, len(theta))), np.empty(len(theta))
+        slope = slope * (hyper.amplitude / 3)
+        U[:, LENGTHSCALES], traces[LENGTHSCALES] = map(frame.by_column, self._by_feature(Z, slope, W, alpha))
+        parts = torch.stack([correlations, dots, squared_dots])
+        U[:, WEIGHTS] = _array(parts @ frame.tensor(alpha)).T * kernel.weights
+        traces[WEIGHTS] = _array(parts.flatten(1) @ W.flatten()) * kernel.weights
+        known = 2 * self._known * warped.slope**2 * warped.dlog_slope
+        diagonals = np.array([math.exp(theta[NOISE]) * self._unknown, known])
+        U[:, NOISE:], traces[NOISE:] = (diagonals * alpha).T, diagonals @ inverse.diagonal()
+        gradient = (traces - alpha @ U) / 2
+        gradient[OFFSET] += alpha @ warped.dz - warped.dlog_slope.sum()
+
+        # The average information (Gilmour, Thompson and Cullis, 1995) stands in for the Hessian.
+        U[:, OFFSET] -= math.sqrt(2) * warped.dz
+        along = ones @ U
+        information = (U.T @ inverse @ U - along[:, None] * (along / ones.sum())) / 2
+        pull = self.precision @ (theta - self.prior)
+        return loss + (theta - self.prior) @ pull / 2, gradient + pull, information + self.precision
+
+    def _by_feature(self, Z: Tensor, slope: Tensor, inverse: Tensor, alpha: Array) -> tuple[Array, Array]:
+        """u and the trace for dK_ab = slope_ab (Z_a - Z_b)^2, expanded so that no n x n x dim array is needed."""
+        z = _array(Z)
+        squares, count = z * z, z.shape[1]
+        powers = np.concatenate([z, squares, np.ones((len(z), 1))], axis=1)
+        sums = _array(slope @ self.frame.tensor(powers * alpha[:, None]))
+        weighted = slope * inverse
+        traces = 2 * (_array(weighted.sum(1)) @ squares - (z * _array(weighted @ Z)).sum(0))
+        return squares * sums[:, -1:] - 2 * z * sums[:, :count] + sums[:, count:-1], traces

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asktell.knobs import K
 from asktell.values import Array
 
 
@@ -26,7 +25,7 @@ class Warp:
         self.spread = float(self.gaps.std()) or 1.0
         # The likelihood grows without bound as c falls below the gaps between the best results.
         distinct = np.unique(self.gaps)
-        self.floor = K.get('floor',1.0)*distinct[min(K.get('floork',1), len(distinct) - 1)]
+        self.floor = 3 * distinct[min(1, len(distinct) - 1)]
 
     def __call__(self, log_offset: float | None) -> Warped:
         """With None, the results are only standardized."""

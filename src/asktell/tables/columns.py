@@ -14,7 +14,9 @@ class Columns:
 
     def __init__(self, definition: Definition, outcomes: Iterable[str]) -> None:
         self.taken = list(definition.space.names)
-        self.outcomes = {name: self.claim(name, "outcome") for name in dict.fromkeys([*definition.outcomes, *outcomes])}
+        self.outcomes = {
+            name: self.claim(name, "outcome") for name in dict.fromkeys([*definition.outcomes, *outcomes])
+        }
         self.id, self.status, self.reason = (self.claim(name, "trial") for name in ("id", "status", "reason"))
         self.sem = {name: self.claim(f"{name} sem", "trial") for name in self.outcomes}
 
@@ -35,7 +37,9 @@ def spellings(choice: Choice) -> list[Any]:
     others = {look(value) for value in choice.values if not isinstance(value, str)}
     return [
         value
-        if is_number(value) or isinstance(value, bool) or (isinstance(value, str) and value.strip() and look(value) not in others)
+        if is_number(value)
+        or isinstance(value, bool)
+        or (isinstance(value, str) and value.strip() and look(value) not in others)
         else repr(value)
         for value in choice.values
     ]

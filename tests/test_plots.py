@@ -1,0 +1,70 @@
+from pathlib import Path
+
+import pytest
+from helpers import SQUARE, bowl, loop
+
+from asktell import AsktellError, Choice, Integer, Optimizer, Real, plots
+
+HOSTILE = "<script>$\\x$"
+
+
+@pytest.fixture(scope="module")
+def opt():
+    space = {"idle": Real(0, 1), "x": Real(0, 1), "y": Real(0, 1)}
+    return loop(Optimizer(space, strategy="sobol", seed=0), lambda idle, x, y: 2 * x + y, 32)
+
+
+def test_progress_shows_the_best_so_far(opt):
+    assert plots.progress(opt).axes[0].lines[-1].get_ydata()[-1] == opt.best.value
+
+
+def test_importance_is_the_share_of_variance(opt):
+    ax = plots.importance(opt).axes[0]
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["idle", "y", "x"]
+    assert [bar.get_width() for bar in ax.patches] == pytest.approx([0, 0.2, 0.8], abs=0.04)
+
+
+def test_slices_pass_through_the_best_trial(opt):
+    x, mean = plots.slices(opt).axes[1].lines[1].get_data()
+    assert mean == pytest.approx(2 * x + opt.best.params["y"], abs=0.02)
+
+
+def test_contour_takes_the_important_parameters(opt):
+    ax = plots.contour(opt).axes[0]
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("x", "y")
+
+
+def test_cross_validation_leaves_each_result_out():
+    opt = loop(Optimizer(SQUARE, strategy="sobol", seed=0), bowl, 30)
+    opt.tell({"x": 0.3, "y": 0.7}, 0.5)
+    observed, predicted = plots.cross_validation(opt).axes[0].lines[0].get_data()
+    assert observed[-1] == pytest.approx(0.5)
+    assert predicted[-1] < 0.1
+
+
+def test_pictures_that_do_not_apply(opt):
+    with pytest.raises(AsktellError, match="several objectives"):
+        plots.pareto_front(opt)
+    with pytest.raises(AsktellError, match="Tell a result"):
+        plots.slices(Optimizer(SQUARE))
+
+
+@pytest.mark.parametrize(("count", "pictures"), [(0, 2), (14, 10)])
+def test_report_keeps_text_as_text(cli, count, pictures):
+    space = {
+        HOSTILE: Choice([HOSTILE, None]),
+        "n": Integer(1, 99, log=True, when={HOSTILE: [None]}),
+        **SQUARE,
+    }
+    opt = Optimizer(
+        space, direction={"a" + HOSTILE: "minimize", "b": "maximize"}, strategy="sobol", storage="s.db"
+    )
+    for trial in opt.ask(count):
+        opt.tell(trial, {"a" + HOSTILE: trial.params["x"], "b": trial.params["y"]}, notes={HOSTILE: HOSTILE})
+    opt.fail(opt.ask(), HOSTILE)
+    cli("report", "s.db", "report.html")
+    page = Path("report.html").read_text()
+    assert page.count('src="data:image/png') == page.count("src=") == pictures
+    for html in (page, opt._repr_html_()):
+        assert "&lt;script&gt;" in html
+        assert "<script" not in html
