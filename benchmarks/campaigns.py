@@ -22,15 +22,8 @@ def arylation():
     published = table("edbo_arylation_published_bo_runs.csv").iloc[:, 1:].cummax(axis=1).to_numpy()
     for name in ("published", *STRATEGIES):
         seeds = range(FIRST_SEED, FIRST_SEED + 50)
-        best = (
-            published
-            if name == "published"
-            else 100 - np.array([regret_curve(name, "arylation", s) for s in seeds])
-        )
-        cells = [
-            f"{column.mean():.1f} ± {column.std(ddof=1) / len(column) ** 0.5:.1f}"
-            for column in best.T[after - 1]
-        ]
+        best = published if name == "published" else 100 - np.array([regret_curve(name, "arylation", s) for s in seeds])
+        cells = [f"{column.mean():.1f} ± {column.std(ddof=1) / len(column) ** 0.5:.1f}" for column in best.T[after - 1]]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 

@@ -33,11 +33,7 @@ def regret_curve(optimizer_name, problem_name, seed):
                     regret = problem.f(optimizer.recommend()) - problem.optimum
             elif (outcomes[problem.objectives :] <= 0).all():
                 feasible.append(outcomes[: problem.objectives])
-                best = (
-                    -moocore.hypervolume(feasible, ref=problem.reference)
-                    if problem.reference
-                    else np.min(feasible)
-                )
+                best = -moocore.hypervolume(feasible, ref=problem.reference) if problem.reference else np.min(feasible)
                 regret = best - problem.optimum
             curve.append(float(f"{regret:.4g}"))
     return curve

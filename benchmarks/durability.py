@@ -21,9 +21,7 @@ for _ in range(int(sys.argv[2])):
 
 
 def start(storage, trials):
-    process = subprocess.Popen(
-        [sys.executable, "-c", WORKER, storage, str(trials)], stdout=subprocess.PIPE, bufsize=0
-    )
+    process = subprocess.Popen([sys.executable, "-c", WORKER, storage, str(trials)], stdout=subprocess.PIPE, bufsize=0)
     process.stdout.readline()
     return process
 

@@ -39,9 +39,7 @@ class Paired:
 
         def mean(problems, seeds):
             picked = [(name, seeds()) for name in problems]
-            return np.mean(
-                [advantage(self.ours[p][rows], self.theirs[p][rows]) for p, rows in picked], axis=0
-            )
+            return np.mean([advantage(self.ours[p][rows], self.theirs[p][rows]) for p, rows in picked], axis=0)
 
         def resampled():
             return rng.integers(self._seeds, size=self._seeds)
@@ -52,7 +50,5 @@ class Paired:
     def losses(self):
         """The log ratio of final regrets, where it is above both log 1.5 and its standard error."""
         gaps = {name: ours[:, -1] - self.theirs[name][:, -1] for name, ours in self.ours.items()}
-        errors = {
-            name: gap.std(ddof=1) / len(gap) ** 0.5 if len(gap) > 1 else 0 for name, gap in gaps.items()
-        }
+        errors = {name: gap.std(ddof=1) / len(gap) ** 0.5 if len(gap) > 1 else 0 for name, gap in gaps.items()}
         return {name: gap.mean() for name, gap in gaps.items() if gap.mean() > max(np.log(1.5), errors[name])}

@@ -80,9 +80,7 @@ class Optuna:
                     params=params,
                     distributions={name: self.distributions[name] for name in params},
                     values=outcomes[: self.problem.objectives],
-                    system_attrs={"constraints": outcomes[self.problem.objectives :]}
-                    if self.problem.limits
-                    else {},
+                    system_attrs={"constraints": outcomes[self.problem.objectives :]} if self.problem.limits else {},
                 )
             )
 
@@ -108,9 +106,7 @@ class BoTorch:
             x = self.bounds[0] + self.sobol.draw(1)[0] * (self.bounds[1] - self.bounds[0])
         else:
             X, Y = torch.stack(self.X), -torch.tensor(self.Y, dtype=torch.float64)
-            model = models.SingleTaskGP(
-                X, Y, input_transform=models.transforms.Normalize(dim, bounds=self.bounds)
-            )
+            model = models.SingleTaskGP(X, Y, input_transform=models.transforms.Normalize(dim, bounds=self.bounds))
             fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
             log_ei = acquisition.LogExpectedImprovement(model, Y.max())
             x = optim.optimize_acqf(log_ei, self.bounds, q=1, num_restarts=10, raw_samples=512)[0][0]
@@ -146,9 +142,7 @@ class Hebo:
 
         np.random.seed(seed)
         torch.manual_seed(seed)
-        ranges = [
-            {"name": name, "type": "num", "lb": p.low, "ub": p.high} for name, p in problem.space.items()
-        ]
+        ranges = [{"name": name, "type": "num", "lb": p.low, "ub": p.high} for name, p in problem.space.items()]
         self.hebo = HEBO(DesignSpace().parse(ranges), scramble_seed=seed)
 
     def ask(self, n):

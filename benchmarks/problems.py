@@ -134,9 +134,7 @@ def tuning(space, build, load, scoring, seed):
     X, y = (part[:600] for part in load(return_X_y=True))
     folds = model_selection.KFold(3, shuffle=True, random_state=seed)
     return Problem(
-        space,
-        lambda p: 1 - model_selection.cross_val_score(build(**p), X, y, cv=folds, scoring=scoring).mean(),
-        40,
+        space, lambda p: 1 - model_selection.cross_val_score(build(**p), X, y, cv=folds, scoring=scoring).mean(), 40
     )
 
 
@@ -207,9 +205,7 @@ def table(name):
 def arylation(seed, cost=False):
     rows = table("edboplus_arylation_yield_cost.csv")
     space = {name: Choice(sorted(set(rows[name]))) for name in ("base", "ligand", "solvent")}
-    space |= {
-        name: Choice(sorted(set(rows[name])), ordered=True) for name in ("concentration", "temperature")
-    }
+    space |= {name: Choice(sorted(set(rows[name])), ordered=True) for name in ("concentration", "temperature")}
     outcomes = np.c_[-rows["yield"], rows["cost"]]
     lookup = dict(zip(rows[list(space)].itertuples(index=False, name=None), outcomes.tolist(), strict=True))
 

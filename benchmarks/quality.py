@@ -19,13 +19,7 @@ from benchmarks.measures import Paired
 from benchmarks.problems import FAMILIES
 
 FIRST_SEED = 100  # lower ones are for tuning
-SEEDS = dict.fromkeys(FAMILIES, 10) | {
-    "bbob2": 4,
-    "bbob5": 6,
-    "bbob10": 1,
-    "high-dimensional": 3,
-    "batched": 8,
-}
+SEEDS = dict.fromkeys(FAMILIES, 10) | {"bbob2": 4, "bbob5": 6, "bbob10": 1, "high-dimensional": 3, "batched": 8}
 CHEAP = SEEDS | {"batched": 3}
 PLAN = {  # peer -> family -> seeds
     "optuna-gp": SEEDS,
@@ -46,9 +40,7 @@ FEATURES = [
 
 def make_missing(runs):
     known = {name: curves.load(name) for name in {name for name, _, _ in runs}}
-    missing = [
-        run for run in runs if run[1:] not in known[run[0]] and (run[0] != "hebo" or find_spec("hebo"))
-    ]
+    missing = [run for run in runs if run[1:] not in known[run[0]] and (run[0] != "hebo" or find_spec("hebo"))]
     with ProcessPoolExecutor(os.cpu_count(), get_context("spawn")) as pool:
         started = {pool.submit(curves.regret_curve, *run): run for run in missing}
         try:
@@ -63,9 +55,7 @@ def ratio(estimate):
 
 
 def print_tables(pairs):
-    print(
-        "| family | peer | problems x seeds | fewer evaluations | lower final regret |\n|---|---|---|---|---|"
-    )
+    print("| family | peer | problems x seeds | fewer evaluations | lower final regret |\n|---|---|---|---|---|")
     for (family, peer), paired in pairs.items():
         regret, evaluations = paired.advantage()
         print(f"| {family} | {peer} | {paired.shape} | {ratio(evaluations)} | {ratio(regret)} |")
@@ -92,9 +82,7 @@ def plot(pairs, strategy, path):
         for color, peer in enumerate(PLAN):
             if paired := pairs.get((family, peer)):
                 gaps = [(paired.theirs[name] - ours).mean(0) for name, ours in paired.ours.items()]
-                mean = np.mean(
-                    [np.interp(progress, np.linspace(0, 1, len(gap)), gap) for gap in gaps], axis=0
-                )
+                mean = np.mean([np.interp(progress, np.linspace(0, 1, len(gap)), gap) for gap in gaps], axis=0)
                 (lines[peer],) = ax.plot(progress, np.exp(mean), color=f"C{color}")
     figure.legend(lines.values(), lines, loc="outside upper center", ncols=len(lines), frameon=False)
     figure.supxlabel("share of the budget spent")

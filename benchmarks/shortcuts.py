@@ -35,9 +35,7 @@ def boxes():
         front = np.abs(np.random.default_rng(0).standard_normal((50, count)))
         front, corner = front / np.linalg.norm(front, axis=1, keepdims=True), np.zeros(count)
         ours = mean_time(partial(open_boxes, front, corner), 5)
-        theirs = mean_time(
-            partial(FastNondominatedPartitioning, torch.tensor(corner), torch.tensor(front)), 5
-        )
+        theirs = mean_time(partial(FastNondominatedPartitioning, torch.tensor(corner), torch.tensor(front)), 5)
         print(f"| {count} objectives | {ours:.1f} | {theirs:.1f} |")
 
 

@@ -29,9 +29,7 @@ STRATEGIES = ("auto", "ei", "lcb")
 def levy(x):
     w = 1 + (20 * np.asarray(x) - 11) / 4
     inner = (w[:-1] - 1) ** 2 * (1 + 10 * np.sin(np.pi * w[:-1] + 1) ** 2)
-    return float(
-        np.sin(np.pi * w[0]) ** 2 + inner.sum() + (w[-1] - 1) ** 2 * (1 + np.sin(2 * np.pi * w[-1]) ** 2)
-    )
+    return float(np.sin(np.pi * w[0]) ** 2 + inner.sum() + (w[-1] - 1) ** 2 * (1 + np.sin(2 * np.pi * w[-1]) ** 2))
 
 
 def plain(dim, **changes):
@@ -50,9 +48,7 @@ def mixed(dim):
 
 
 def limited(dim):
-    return Problem(
-        box([(0, 1)] * dim), lambda p: [levy(x := vector(p)), x.mean() - 0.5, x[0] ** 2 - x[1]], 0, limits=2
-    )
+    return Problem(box([(0, 1)] * dim), lambda p: [levy(x := vector(p)), x.mean() - 0.5, x[0] ** 2 - x[1]], 0, limits=2)
 
 
 def objectives(count, dim):
@@ -62,8 +58,8 @@ def objectives(count, dim):
     )
 
 
-def history(problem, n):
-    sampler = Optimizer(problem.space, strategy="random", seed=1)
+def history(problem, n, seed=1):
+    sampler = Optimizer(problem.space, strategy="random", seed=seed)
     points = [trial.params for start in range(0, n, 10_000) for trial in sampler.ask(min(10_000, n - start))]
     return [(params, problem.f(params)) for params in points]
 
@@ -82,9 +78,12 @@ def step_time(name, problem, results, steps):
 
 
 def beside_optuna(label, problem, n, steps, peer_steps, first=False):
-    results = history(problem, n)
-    theirs = step_time("optuna-gp", problem, results, peer_steps)
-    ours = [step_time(name, problem, results, steps) for name in STRATEGIES]
+    runs = []
+    for seed in range(8 if n <= 100 else 1):  # short runs are repeated in turns, as the machine's pace drifts
+        results = history(problem, n, seed)
+        counts = {"optuna-gp": peer_steps} | dict.fromkeys(STRATEGIES, steps)
+        runs.append([step_time(name, problem, results, count) for name, count in counts.items()])
+    theirs, *ours = np.mean(runs, axis=0)
     for i, title in [(1, label), (0, "first ask")][: 1 + first]:
         cells = " | ".join(f"{times[i]:.1f} ({theirs[i] / times[i]:.1f}x)" for times in ours)
         print(f"| {title} | {n} x {len(problem.space)} | {theirs[i]:.0f} | {cells} |", flush=True)
@@ -92,12 +91,7 @@ def beside_optuna(label, problem, n, steps, peer_steps, first=False):
 
 def sizes():
     # Enough steps to hold several refits; Optuna refits at every step, so fewer serve for it at large sizes.
-    for n, dim, steps, peer_steps in [
-        (20, 2, 20, 20),
-        (100, 6, 30, 30),
-        (300, 20, 40, 10),
-        (1000, 10, 70, 4),
-    ]:
+    for n, dim, steps, peer_steps in [(20, 2, 20, 20), (100, 6, 30, 30), (300, 20, 40, 10), (1000, 10, 70, 4)]:
         beside_optuna("plain", plain(dim), n, steps, peer_steps, first=n == 1000)
 
 
@@ -146,28 +140,14 @@ def _alone(label, n):
     point = optimizer.best.params
     action = partial(optimizer.predict, point) if label == "predict" else step
     warm_up()
-    return (
-        mean_time(action, 1),
-        mean_time(action, 40),
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6,
-    )
+    return (mean_time(action, 1), mean_time(action, 40), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
 
 
 def alone():
     """What Optuna lacks or cannot reach. Each case has a process of its own, for its peak memory."""
-    print(
-        "\n| `auto`, 10 parameters | results | first call, ms | later calls, ms | peak GB |\n|---|---|---|---|---|"
-    )
-    labels = [
-        "a mixture and an inequality",
-        "conditional",
-        "pool of 1,000 rows",
-        "pool of 1,000,000 rows",
-        "predict",
-    ]
-    cases = [(label, n) for label in labels for n in (30, 300)] + [
-        ("plain", n) for n in (1000, 10_000, 100_000)
-    ]
+    print("\n| `auto`, 10 parameters | results | first call, ms | later calls, ms | peak GB |\n|---|---|---|---|---|")
+    labels = ["a mixture and an inequality", "conditional", "pool of 1,000 rows", "pool of 1,000,000 rows", "predict"]
+    cases = [(label, n) for label in labels for n in (30, 300)] + [("plain", n) for n in (1000, 10_000, 100_000)]
     for label, n in cases:
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
             first, later, peak = process.submit(_alone, label, n).result()
@@ -212,11 +192,7 @@ def seconds(*arguments, folder=None, repeats=1):
 
 def commands():
     print("\n| start-up | seconds |\n|---|---|")
-    for label, arguments in [
-        ("import torch", None),
-        ("import asktell", None),
-        ("asktell --help", "-m asktell --help"),
-    ]:
+    for label, arguments in [("import torch", None), ("import asktell", None), ("asktell --help", "-m asktell --help")]:
         print(f"| `{label}` | {seconds(*arguments.split() if arguments else ('-c', label), repeats=5):.2f} |")
     lines = {
         "ask": "ask s.db -n 8 --out next.csv",
@@ -230,18 +206,12 @@ def commands():
     for n in (30, 10_000):
         with tempfile.TemporaryDirectory() as folder:
             rows = [params | {"value": value} for params, (value,) in history(plain(4), n)]
-            asktell.Optimizer(plain(4).space, seed=0, storage=Path(folder, "s.db")).tell_table(
-                pd.DataFrame(rows)
-            )
+            asktell.Optimizer(plain(4).space, seed=0, storage=Path(folder, "s.db")).tell_table(pd.DataFrame(rows))
             times = []
             for label, line in lines.items():
                 if label == "tell":
-                    pd.read_csv(sheet := Path(folder, "next.csv")).assign(value=1.0).to_csv(
-                        sheet, index=False
-                    )
-                times.append(
-                    seconds("-m", "asktell", *line.replace("BUDGET", str(n + 18)).split(" "), folder=folder)
-                )
+                    pd.read_csv(sheet := Path(folder, "next.csv")).assign(value=1.0).to_csv(sheet, index=False)
+                times.append(seconds("-m", "asktell", *line.replace("BUDGET", str(n + 18)).split(" "), folder=folder))
         print(f"| {n:,} | {' | '.join(f'{t:.2f}' for t in times)} |", flush=True)
 
 

@@ -28,9 +28,7 @@ def theirs(path, n):
     distributions = dict.fromkeys(NAMES, optuna.distributions.FloatDistribution(0, 1))
     study = optuna.create_study(**options)
     study.add_trials(
-        optuna.trial.create_trial(
-            params=dict(zip(NAMES, row, strict=True)), distributions=distributions, value=1
-        )
+        optuna.trial.create_trial(params=dict(zip(NAMES, row, strict=True)), distributions=distributions, value=1)
         for row in np.random.default_rng(0).random((n, len(NAMES))).tolist()
     )
 

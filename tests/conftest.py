@@ -61,9 +61,7 @@ def database(request, tmp_path):
 @pytest.fixture(scope="session")
 def installed_plugin(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plugin")
-    (wheel,) = WheelBuilder(str(ROOT / "examples/asktell-cmaes")).build(
-        directory=str(folder), versions=["standard"]
-    )
+    (wheel,) = WheelBuilder(str(ROOT / "examples/asktell-cmaes")).build(directory=str(folder), versions=["standard"])
     install = [
         sys.executable,
         "-m",

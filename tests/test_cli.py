@@ -85,9 +85,7 @@ def test_exit_codes(cli):
 
 
 def test_compare(cli):
-    printed = cli(
-        "compare", "branin", "--strategies", "random,sobol", "--seeds", 2, "--plot", "b.png", "--json"
-    )
+    printed = cli("compare", "branin", "--strategies", "random,sobol", "--seeds", 2, "--plot", "b.png", "--json")
     assert len(json.loads(printed)["curves"]["sobol"][1]) == 22
     assert Path("b.png").read_bytes().startswith(b"\x89PNG")
 
@@ -99,9 +97,7 @@ def program(code):
 
 def test_run_reads_results_and_failures(cli):
     kinds = ["number", "object", "crash", "slow", "mute", "$(touch x); y"]
-    opt = Optimizer(
-        {"kind": Choice(kinds)}, direction={"y": "minimize"}, strategy="random", storage="study.db"
-    )
+    opt = Optimizer({"kind": Choice(kinds)}, direction={"y": "minimize"}, strategy="random", storage="study.db")
     command = program(
         "kind = sys.argv[1]\nprint('starting')\n"
         "if kind == 'crash': sys.exit('out of memory')\n"

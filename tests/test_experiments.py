@@ -44,13 +44,9 @@ def random_problem(rng):
     space["grandchild"] = Real(0, 1, when={"child": [1]})
     witness, constraints = Optimizer(space, strategy="random", seed=0).ask().params, []
     for equality in rng.random(rng.integers(3)) < 0.5:
-        weights = {
-            str(name): int(rng.choice([-2, 1, 1, 3])) for name in rng.choice([*chosen, "grandchild"], 3)
-        }
+        weights = {str(name): int(rng.choice([-2, 1, 1, 3])) for name in rng.choice([*chosen, "grandchild"], 3)}
         total = sum(weight * witness.get(name, 0) for name, weight in weights.items())
-        constraints.append(
-            Linear(weights, low=total if equality else None, high=total if equality else total + 1)
-        )
+        constraints.append(Linear(weights, low=total if equality else None, high=total if equality else total + 1))
     rule = Allowed(lambda p: p["kind"] == witness["kind"] or p["p0"] > 0.5)
     return space, {name: values for name, (_, values) in chosen.items()}, constraints, rule
 
@@ -78,9 +74,7 @@ def test_every_ask_is_valid_and_new(seed):
 
 def test_all_points_of_a_sparse_integer_region_are_found():
     space = {f"n{i}": Integer(0, 10) for i in range(8)}
-    opt = Optimizer(
-        space, constraints=[Linear(dict.fromkeys(space, 1), low=2, high=2)], strategy="random", seed=0
-    )
+    opt = Optimizer(space, constraints=[Linear(dict.fromkeys(space, 1), low=2, high=2)], strategy="random", seed=0)
     assert (points(opt.ask(36)).sum(1) == 2).all()
     with pytest.raises(SpaceExhausted):
         opt.ask()
@@ -88,9 +82,7 @@ def test_all_points_of_a_sparse_integer_region_are_found():
 
 def test_random_mixtures_are_uniform():
     space = {name: Real(0, 1) for name in "abcde"}
-    opt = Optimizer(
-        space, constraints=[Linear(dict.fromkeys(space, 1), low=1, high=1)], strategy="random", seed=0
-    )
+    opt = Optimizer(space, constraints=[Linear(dict.fromkeys(space, 1), low=1, high=1)], strategy="random", seed=0)
     assert stats.kstest(points(opt.ask(1000))[:, 0], stats.beta(1, 4).cdf).statistic < 0.06
 
 
@@ -133,9 +125,7 @@ def test_large_pool(strategy):
 def test_intervals_cover_new_results():
     rng, covered = np.random.default_rng(0), []
     for seed in range(6):
-        opt = loop(
-            Optimizer(BRANIN, strategy="random", seed=seed), lambda **p: branin(**p) + rng.normal(0, 10), 80
-        )
+        opt = loop(Optimizer(BRANIN, strategy="random", seed=seed), lambda **p: branin(**p) + rng.normal(0, 10), 80)
         for trial in opt.ask(100):
             prediction = opt.predict(trial.params)["value"]
             covered.append(prediction.low <= branin(**trial.params) + rng.normal(0, 10) <= prediction.high)
@@ -159,9 +149,7 @@ def test_estimates_do_not_change_asks(strategy):
 
 def test_front_with_a_limit_in_batches(strategy):
     direction = {"gain": "maximize", "cost": "minimize"}
-    opt = Optimizer(
-        SQUARE, direction=direction, constraints=[Limit("x", high=0.8)], strategy=strategy, seed=0
-    )
+    opt = Optimizer(SQUARE, direction=direction, constraints=[Limit("x", high=0.8)], strategy=strategy, seed=0)
     for _ in range(8):
         for trial in opt.ask(4):
             x, y = trial.params.values()
@@ -177,9 +165,7 @@ def test_six_objectives_beat_random_search():
     volumes = []
     for strategy in ("auto", "random"):
         opt = Optimizer(space, direction=dict.fromkeys("uvwxyz", "minimize"), strategy=strategy, seed=0)
-        loop(
-            opt, lambda **p: dict(zip("uvwxyz", ((corners - list(p.values())) ** 2).sum(1), strict=True)), 25
-        )
+        loop(opt, lambda **p: dict(zip("uvwxyz", ((corners - list(p.values())) ** 2).sum(1), strict=True)), 25)
         volumes.append(opt.hypervolume(dict.fromkeys("uvwxyz", 0.4)))
     assert volumes[0] > 1.5 * volumes[1]
 

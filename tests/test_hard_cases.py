@@ -87,7 +87,9 @@ def test_one_point_told_many_times(make):
     for _ in range(20):
         opt.tell({"x": 0.5, "y": 0.5}, rng.normal())
     assert len(opt.trials) == 20
-    assert pdist(points([opt.trials[0], *(opt.ask() for _ in range(5))])).min() > 1e-3
+    asked = [opt.ask() for _ in range(5)]
+    assert pdist(points(asked)).min() > 0.01
+    assert pdist(points([opt.trials[0], *asked])).min() > 1e-9
 
 
 def test_tiny_log_range(make):

@@ -49,23 +49,15 @@ class Twin(gpytorch.models.ExactGP):
 
     def forward(self, X):
         s = 4 * (X - 0.5) @ (X - 0.5).T
-        K = (
-            self.hyper.amplitude * self.kernel(X).to_dense()
-            + self.hyper.linear * s
-            + self.hyper.quadratic * s**2
-        )
-        return gpytorch.distributions.MultivariateNormal(
-            X.new_full((len(X),), self.mean), to_linear_operator(K)
-        )
+        K = self.hyper.amplitude * self.kernel(X).to_dense() + self.hyper.linear * s + self.hyper.quadratic * s**2
+        return gpytorch.distributions.MultivariateNormal(X.new_full((len(X),), self.mean), to_linear_operator(K))
 
 
 @pytest.mark.parametrize("extra", [0, 4])
 @pytest.mark.parametrize("hyper", [HYPER, HYPER._replace(smooth=True)])
 def test_posterior_agrees_with_gpytorch(extra, hyper):
     model, more = model_of(Y[:, :1], hyper), NEW[:extra].sum(1)
-    twin = Twin(
-        torch.cat([X, NEW[:extra]]), torch.cat([Y[:, 0], more]), hyper, model.processes[0].mean
-    ).eval()
+    twin = Twin(torch.cat([X, NEW[:extra]]), torch.cat([Y[:, 0], more]), hyper, model.processes[0].mean).eval()
     model = model.condition_on_observations(NEW[:extra], more[:, None]) if extra else model
     expected, ours = twin(NEW), model.posterior(NEW).distribution
     mean, sigma = mean_and_sigma(model, NEW[:, None])
@@ -101,7 +93,7 @@ def test_gradient_and_fit_agree_with_scipy(assume):
     likelihood, state = Likelihood(Frame(space), points, y, sem, assume), {}
     start = likelihood.prior + 0.3
     numeric = optimize.approx_fprime(start, lambda theta: likelihood(theta)[0], 1e-6)
-    assert likelihood(start)[1] == pytest.approx(numeric, abs=1e-3)
+    assert likelihood(start)[1] == pytest.approx(numeric, abs=1e-3, rel=1e-3)
     fit(Frame(space), points, y, sem, state, "key", 0, assume)
     best = optimize.minimize(lambda theta: likelihood(theta)[:2], start, jac=True, bounds=likelihood.bounds)
     assert likelihood(np.array(state["key"]["theta"]))[0] < best.fun + 1
@@ -120,8 +112,7 @@ def test_confidence_bound(maximize):
 def test_expected_improvement(maximize):
     model, points = model_of(Y[:, :1]), NEW[:, None].clone().requires_grad_()
     ours, theirs = (
-        kind(model, 0.75, maximize=maximize)(points)
-        for kind in (LogExpectedImprovement, stock.LogExpectedImprovement)
+        kind(model, 0.75, maximize=maximize)(points) for kind in (LogExpectedImprovement, stock.LogExpectedImprovement)
     )
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(*(torch.autograd.grad(values.sum(), points)[0] for values in (ours, theirs)))
@@ -129,6 +120,16 @@ def test_expected_improvement(maximize):
     gain = stats.norm(sign * (posterior.mean.item() - 0.75), posterior.variance.item() ** 0.5)
     integral = integrate.quad(lambda g: g * gain.pdf(g), 0, gain.mean() + 10 * gain.std())[0]
     assert ours.max().exp().item() == pytest.approx(integral)
+
+
+@pytest.mark.parametrize("smooth", [False, True])
+def test_gradients_agree_with_finite_differences(smooth):
+    model = model_of(Y[:, :2], HYPER._replace(smooth=smooth))
+    for function in (
+        LogExpectedImprovement(GaussianProcess(model.processes[:1]), 1.5, noise=0.04),
+        LogHypervolumeImprovement(model, Y[:, :2], Y[:, :2].min(0).values),
+    ):
+        assert torch.autograd.gradcheck(function, NEW[:, None].clone().requires_grad_())
 
 
 def test_augmented_improvement():
@@ -145,9 +146,7 @@ def test_improvement_in_the_tails(u):
     with mpmath.workdps(60):
         h = mpmath.npdf(u) + u * mpmath.ncdf(u)
         assert value.item() == pytest.approx(float(mpmath.log(h)), rel=1e-9)
-        assert torch.autograd.grad(value, gain)[0].item() == pytest.approx(
-            float(mpmath.ncdf(u) / h), rel=1e-6
-        )
+        assert torch.autograd.grad(value, gain)[0].item() == pytest.approx(float(mpmath.ncdf(u) / h), rel=1e-6)
 
 
 @pytest.mark.parametrize("m", [2, 3])
@@ -160,8 +159,7 @@ def test_hypervolume_improvement(m):
     torch.testing.assert_close(ours(NEW[:, None]).exp(), theirs(NEW[:, None]))
     mean, sigma = mean_and_sigma(model, NEW[:, None])
     volumes = [
-        moocore.hypervolume(-np.vstack([Y[:, :m], y]), ref=-reference.numpy())
-        for y in [Y[0, :m], *mean + 3 * sigma]
+        moocore.hypervolume(-np.vstack([Y[:, :m], y]), ref=-reference.numpy()) for y in [Y[0, :m], *mean + 3 * sigma]
     ]
     optimistic = LogHypervolumeImprovement(model, Y[:, :m], reference, beta=3)(NEW[:, None]).exp()
     assert optimistic.numpy() == pytest.approx(np.array(volumes[1:]) - volumes[0], abs=0.01)

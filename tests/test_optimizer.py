@@ -85,9 +85,7 @@ def test_rejected_calls_change_nothing(opt):
 def test_life_of_a_trial(opt):
     first, second, third = opt.ask(3)
     assert (first.status, first.value, first.feasible) == ("pending", None, False)
-    told = opt.tell(
-        second.id, np.float32(0.5), sem=0.1, notes={"run": np.int64(4)}, params={"x": torch.tensor(0.25)}
-    )
+    told = opt.tell(second.id, np.float32(0.5), sem=0.1, notes={"run": np.int64(4)}, params={"x": torch.tensor(0.25)})
     assert (told.status, told.value, told.notes, told.sem) == ("complete", 0.5, {"run": 4}, {"value": 0.1})
     assert told.params == second.params | {"x": 0.25}
     assert opt.tell(second, torch.tensor(0.5)) == told

@@ -56,9 +56,7 @@ def test_report_keeps_text_as_text(cli, count, pictures):
         "n": Integer(1, 99, log=True, when={HOSTILE: [None]}),
         **SQUARE,
     }
-    opt = Optimizer(
-        space, direction={"a" + HOSTILE: "minimize", "b": "maximize"}, strategy="sobol", storage="s.db"
-    )
+    opt = Optimizer(space, direction={"a" + HOSTILE: "minimize", "b": "maximize"}, strategy="sobol", storage="s.db")
     for trial in opt.ask(count):
         opt.tell(trial, {"a" + HOSTILE: trial.params["x"], "b": trial.params["y"]}, notes={HOSTILE: HOSTILE})
     opt.fail(opt.ask(), HOSTILE)

@@ -60,9 +60,7 @@ def test_code_must_be_passed_again_to_ask(database):
         Optimizer.open(database).ask()
     with pytest.raises(AsktellError, match=r"constraints=\[Allowed"):
         Optimizer.open(database, strategy=bayes).ask()
-    assert all(
-        t.params["x"] < 0.2 for t in Optimizer.open(database, strategy=bayes, constraints=[rule]).ask(5)
-    )
+    assert all(t.params["x"] < 0.2 for t in Optimizer.open(database, strategy=bayes, constraints=[rule]).ask(5))
 
 
 def test_space_changes_between_sittings(database):
@@ -219,9 +217,7 @@ try:
 except asktell.StorageError as error:
     print(i, len(opt.trials), error)
 """
-    told, held, message = (
-        python(code, tmp_path / "s.db", stdout=subprocess.PIPE).communicate()[0].split(" ", 2)
-    )
+    told, held, message = python(code, tmp_path / "s.db", stdout=subprocess.PIPE).communicate()[0].split(" ", 2)
     assert "disk is not full" in message
     assert told == held
     assert [trial.value for trial in Optimizer.open(tmp_path / "s.db").trials] == list(range(int(told)))

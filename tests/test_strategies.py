@@ -65,10 +65,10 @@ def test_botorch_parts_work_in_batches(bayes):
 
 
 def test_acquisition_for_the_other_direction_is_refused():
-    opt = loop(Optimizer(SQUARE, strategy=Bayes(lambda model, context: Minimizing(model))), bowl, 5)
+    opt = loop(Optimizer(SQUARE, strategy=Bayes(lambda model, context: Minimizing(model))), bowl, 2)
     with pytest.raises(AsktellError, match="wrong way"):
         opt.ask()
-    assert len(opt.trials) == 5
+    assert len(opt.trials) == 2
 
 
 def test_failing_surrogate_is_stood_in_for():
@@ -76,9 +76,7 @@ def test_failing_surrogate_is_stood_in_for():
         raise ModelFittingError("no luck")
 
     with pytest.warns(AsktellWarning, match="no luck") as caught:
-        opt = loop(
-            Optimizer(SQUARE, strategy=Bayes(lambda m, c: Minimizing(m), broken, False), seed=0), bowl, 20
-        )
+        opt = loop(Optimizer(SQUARE, strategy=Bayes(lambda m, c: Minimizing(m), broken, False), seed=0), bowl, 20)
     assert [warning.category for warning in caught].count(AsktellWarning) == 1
     assert opt.best.value < 1e-3
 
@@ -130,9 +128,7 @@ def test_undeclared_support_and_bad_output_are_refused():
 def test_broken_and_clashing_plugins_harm_no_other(tmp_path, monkeypatch):
     (info := tmp_path / "bad-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: bad\nVersion: 1\n")
-    (info / "entry_points.txt").write_text(
-        "[asktell.strategies]\nbroken = missing:Thing\nsobol = json:loads\n"
-    )
+    (info / "entry_points.txt").write_text("[asktell.strategies]\nbroken = missing:Thing\nsobol = json:loads\n")
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(StrategyError, match="'broken' from bad.*No module named 'missing'"):
         Optimizer(SQUARE, strategy="broken")
@@ -154,9 +150,7 @@ def test_branin_protocol():
 
 
 def test_compare_on_other_problems():
-    result = asktell.compare(
-        Hartmann(3, negate=True), {"bold": LCB(3), "random": "random"}, budget=8, seeds=2
-    )
+    result = asktell.compare(Hartmann(3, negate=True), {"bold": LCB(3), "random": "random"}, budget=8, seeds=2)
     assert (result.direction, result.optimum) == ("maximize", pytest.approx(3.86278))
     assert (np.diff(result.curves["bold"]) >= 0).all()
     assert (result.curves["bold"][:, :2] == result.curves["random"][:, :2]).all()

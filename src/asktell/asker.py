@@ -40,33 +40,23 @@ class Asker:
         values, outside = space.accept(fixed)
         if outside:
             name = outside[0]
-            raise InvalidValue(
-                f"Cannot ask for {name}={values[name]!r}: it is outside {space.by_name[name]}."
-            )
+            raise InvalidValue(f"Cannot ask for {name}={values[name]!r}: it is outside {space.by_name[name]}.")
         if self._is_whole(values):
             X = space.encode([values])
             in_pool = space.rows is None or space.row_index.holds(X)[0]
             if not (in_pool and definition.region(X[:0], values).admits(X)[0]):
-                raise InvalidValue(
-                    f"Cannot ask for {values}: a constraint, a when= or the pool rules it out."
-                )
+                raise InvalidValue(f"Cannot ask for {values}: a constraint, a when= or the pool rules it out.")
         return values
 
     def _is_whole(self, fixed: Mapping[str, Any]) -> bool:
         return bool(fixed) and all(name in fixed for name in self._study.definition.space.required(fixed))
 
     def ask(
-        self,
-        n: int,
-        fixed: Mapping[str, Any],
-        runner: int | None = None,
-        room: Callable[[], int] | None = None,
+        self, n: int, fixed: Mapping[str, Any], runner: int | None = None, room: Callable[[], int] | None = None
     ) -> list[Trial]:
         """`room` caps `n`. It is called during the turn, so that runs which share a budget keep to it."""
         if n > MAX_BATCH:
-            raise InvalidValue(
-                f"One ask can return at most {MAX_BATCH:,} trials, not {n:,}. Ask several times."
-            )
+            raise InvalidValue(f"One ask can return at most {MAX_BATCH:,} trials, not {n:,}. Ask several times.")
         study, strategy = self._study, self.strategy
         with study.storage.lock("ask", wait=True):
             with study.writing() as change:

@@ -53,9 +53,7 @@ class Comparison:
         final = {label: self.quartiles(label)[[1, 0, 2], -1] for label in self.curves}
         table = pd.DataFrame.from_dict(final, "index", columns=["median", "lower quartile", "upper quartile"])
         if self.optimum is not None:
-            table["median regret"] = (table["median"] - self.optimum) * (
-                1 if self.direction == "minimize" else -1
-            )
+            table["median regret"] = (table["median"] - self.optimum) * (1 if self.direction == "minimize" else -1)
         return table.rename_axis("strategy")
 
     def plot(self, path: Any = None) -> "Figure":
@@ -78,11 +76,7 @@ class Comparison:
 def _labelled(strategies: Strategies) -> dict[str, Strategy]:
     pairs: list[tuple[str, Any]] = []
     for item in [strategies] if isinstance(strategies, str | Mapping) else strategies:
-        pairs += (
-            item.items()
-            if isinstance(item, Mapping)
-            else [(item if isinstance(item, str) else repr(item), item)]
-        )
+        pairs += item.items() if isinstance(item, Mapping) else [(item if isinstance(item, str) else repr(item), item)]
     if not pairs or len(dict(pairs)) < len(pairs):
         raise InvalidValue("Give at least one strategy, each once. Label variants: {'bold': LCB(beta=4)}.")
     return {label: registry.resolve(strategy) for label, strategy in pairs}
@@ -150,6 +144,4 @@ def compare(
                 bar.update()
     if optimum is None and way == task.direction:
         optimum = task.optimum
-    return Comparison(
-        task.name, {label: np.array(rows) for label, rows in curves.items()}, listed, way, optimum
-    )
+    return Comparison(task.name, {label: np.array(rows) for label, rows in curves.items()}, listed, way, optimum)

@@ -85,23 +85,15 @@ def current_normalizer(study: Study) -> Normalizer:
     return Normalizer.fit(study.definition, study.definition.outcomes, outcomes)
 
 
-def build_context(
-    study: Study, fixed: dict[str, Any], memory: dict[str, Any], cache: dict[Any, Any]
-) -> Context:
+def build_context(study: Study, fixed: dict[str, Any], memory: dict[str, Any], cache: dict[Any, Any]) -> Context:
     """A snapshot, which later tells leave alone."""
     definition, history, normalizer = study.definition, study.history, current_normalizer(study)
     ids, pending, failed = (history.ids(status) for status in ("complete", "pending", "failed"))
     names, objectives = definition.outcomes, len(definition.objectives)
-    values = np.column_stack(
-        [normalizer.normalize(name, history.outcomes[ids, i]) for i, name in enumerate(names)]
-    )
+    values = np.column_stack([normalizer.normalize(name, history.outcomes[ids, i]) for i, name in enumerate(names)])
     sem = history.sem[ids] / [normalizer.scale[name] for name in names]
     bounds = [
-        (
-            names.index(limit.outcome),
-            side * normalizer.sign[limit.outcome],
-            normalizer.normalize(limit.outcome, at),
-        )
+        (names.index(limit.outcome), side * normalizer.sign[limit.outcome], normalizer.normalize(limit.outcome, at))
         for limit in definition.limits
         for side, at in ((1, limit.low), (-1, limit.high))
         if at is not None

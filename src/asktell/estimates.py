@@ -56,17 +56,13 @@ class Estimator:
                 return self._models[name][1]
             context, definition = build_context(study, {}, {}, {}), study.definition
             trials = [study.trials[i] for i in context.ids]
-        values = np.array([[t.outcomes.get(name), t.sem.get(name)] for t in trials], dtype=float).reshape(
-            -1, 2
-        )
+        values = np.array([[t.outcomes.get(name), t.sem.get(name)] for t in trials], dtype=float).reshape(-1, 2)
         told = np.isfinite(values[:, 0])
         if not told.any():
             raise InvalidValue(f"No complete trial has a value of {name!r} yet. Tell a result first.")
         normalizer = Normalizer.fit(definition, [name], values[:, :1])
         Y, sem = normalizer.normalize(name, values[:, :1]), values[:, 1:] / normalizer.scale[name]
-        model = OutcomeModel(
-            attrs.evolve(context, Y=Y, sem=sem).select(told), normalizer, name, self._surrogate
-        )
+        model = OutcomeModel(attrs.evolve(context, Y=Y, sem=sem).select(told), normalizer, name, self._surrogate)
         self._models[name] = version, model
         return model
 
@@ -76,10 +72,7 @@ class Estimator:
             if self._outcomes[0] != self.study.revision:
                 complete = (t for t in self.study.trials.values() if t.status == "complete")
                 told = (name for t in complete for name, value in t.outcomes.items() if value is not None)
-                self._outcomes = (
-                    self.study.revision,
-                    list(dict.fromkeys([*self.study.definition.objectives, *told])),
-                )
+                self._outcomes = (self.study.revision, list(dict.fromkeys([*self.study.definition.objectives, *told])))
             return self._outcomes[1]
 
     def predict(self, params: Mapping[str, Any], level: float) -> dict[str, Prediction]:

@@ -18,10 +18,11 @@ class History:
     def __init__(self, definition: Definition) -> None:
         self._definition = definition
         self.stale: set[int] = set()
-        self.X = np.empty((0, definition.space.dim))
-        self.outcomes = self.sem = np.empty((0, len(definition.outcomes)))
-        self.feasible = np.empty(0, bool)
-        self._status = np.empty(0, np.int8)
+        self.X: Array = np.empty((0, definition.space.dim))
+        self.outcomes: Array = np.empty((0, len(definition.outcomes)))
+        self.sem: Array = self.outcomes
+        self.feasible: Array = np.empty(0, bool)
+        self._status: Array = np.empty(0, np.int8)
 
     def refresh(self, trials: Mapping[int, Trial]) -> None:
         if not self.stale:
@@ -36,13 +37,11 @@ class History:
         changed = [trials[i] for i in ids]
         X = self._definition.space.encode([trial.params for trial in changed])
         self.X[ids] = X
-        self.outcomes[ids] = np.array(
-            [[t.outcomes.get(name) for name in names] for t in changed], dtype=float
-        )
+        self.outcomes[ids] = np.array([[t.outcomes.get(name) for name in names] for t in changed], dtype=float)
         self.sem[ids] = [[trial.sem.get(name, math.nan) for name in names] for trial in changed]
         self.feasible[ids] = [trial.feasible for trial in changed]
         # A trial that used a choice since withdrawn stays on record, but cannot be modelled.
-        self._status[ids] = np.isfinite(X).all(1) * [CODES[trial.status] for trial in changed]
+        self._status[ids] = np.where(np.isfinite(X).all(1), [CODES[trial.status] for trial in changed], 0)
         self.stale.clear()
 
     def ids(self, status: str) -> Array:

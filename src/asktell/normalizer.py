@@ -42,9 +42,7 @@ class Normalizer:
             centre[name] = _median(column) if len(column) else 0.0
             deviations = np.abs(column[column != centre[name]] / 2 - centre[name] / 2)
             # The lower median: of two deviations, one may be an outlier's.
-            scale[name] = (
-                2 * float(np.sort(deviations)[(len(deviations) - 1) // 2]) if len(deviations) else 1.0
-            )
+            scale[name] = 2 * float(np.sort(deviations)[(len(deviations) - 1) // 2]) if len(deviations) else 1.0
         return cls(definition.space, sign, centre, scale)
 
     def to_unit(self, params: Mapping[str, Any]) -> Array:

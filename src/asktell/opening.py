@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import attrs
 import numpy as np
@@ -37,16 +38,18 @@ def open_study(
         "seed": None if seed is None else whole(seed, "seed"),
         "strategy": None if strategy is None else registry.describe(strategy),
     }
-    given = {name: value for name, value in arguments.items() if value is not None}
+    given: dict[str, Any] = {name: value for name, value in arguments.items() if value is not None}
 
     def restated(stored: Definition | None) -> Definition:
         if stored is None:
             auto = registry.describe(registry.create("auto")) if strategy is None else {}
-            definition = Definition(
-                **{"direction": "minimize", "constraints": (), "seed": secrets.randbits(32), "strategy": auto}
-                | given,
-                rule_count=0,
-            )
+            defaults: dict[str, Any] = {
+                "direction": "minimize",
+                "constraints": (),
+                "seed": secrets.randbits(32),
+                "strategy": auto,
+            }
+            definition = Definition(**defaults | given, rule_count=0)
         else:
             definition = attrs.evolve(stored, **given)
             definition.check_continues(stored)
@@ -88,17 +91,7 @@ def _same(one: Definition, other: Definition) -> bool:
     def summary(d: Definition) -> str:
         parts = d.space.by_name, d.objectives, d.strategy.get("fields", {})
         ordered = [sorted(part.items()) for part in parts]
-        return repr(
-            [
-                ordered,
-                d.linear,
-                d.limits,
-                d.rule_count,
-                d.seed,
-                d.strategy.get("name"),
-                d.strategy.get("code"),
-            ]
-        )
+        return repr([ordered, d.linear, d.limits, d.rule_count, d.seed, d.strategy.get("name"), d.strategy.get("code")])
 
     if summary(one) != summary(other):
         return False

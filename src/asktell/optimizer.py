@@ -125,9 +125,7 @@ class Optimizer:
     ) -> Trial:
         """Replaces a mistaken entry. `revisions` shows what it replaced."""
         study = self._study
-        return study.update(
-            trial, lambda old: results.with_result(study.definition, old, result, sem, params)
-        )
+        return study.update(trial, lambda old: results.with_result(study.definition, old, result, sem, params))
 
     def revisions(self, trial: Trial | int) -> list[Trial]:
         """Each finished form that a trial has had, oldest first, ending with its current one."""
@@ -205,9 +203,7 @@ class Optimizer:
     def best(self) -> Trial:
         """The feasible trial with the best observed value. Under noise, see `recommend`."""
         if len(self.objectives) > 1:
-            raise InvalidValue(
-                "With several objectives no one trial is best. Use .pareto for the trade-offs."
-            )
+            raise InvalidValue("With several objectives no one trial is best. Use .pareto for the trade-offs.")
         if best := self.pareto:
             return best[0]
         if self._study.counts["complete"]:

@@ -51,9 +51,7 @@ def _from_botorch(function: Any) -> Problem:
         )
 
     def evaluate(noise: bool) -> Callable[..., float]:
-        return lambda **params: function(
-            torch.tensor([[*params.values()]], dtype=torch.float64), noise
-        ).item()
+        return lambda **params: function(torch.tensor([[*params.values()]], dtype=torch.float64), noise).item()
 
     try:
         optimum = function.optimal_value

@@ -66,9 +66,7 @@ def resolve(strategy: str | Strategy) -> Strategy:
     if isinstance(strategy, type):
         raise InvalidType(f"strategy takes an instance, not a class: write {strategy.__name__}().")
     if not callable(getattr(strategy, "propose", None)):
-        raise InvalidType(
-            f"strategy must be a name or have a propose(context, n) method, unlike {strategy!r}."
-        )
+        raise InvalidType(f"strategy must be a name or have a propose(context, n) method, unlike {strategy!r}.")
     return strategy
 
 

@@ -27,9 +27,7 @@ def _outcomes(definition: Definition, result: Any) -> FrozenDict:
             f"direction={{{next(iter(result), 'loss')!r}: {definition.direction!r}}}, or tell a number."
         )
     if missing := [name for name in definition.outcomes if name not in result]:
-        raise InvalidValue(
-            f"The result lacks {missing}; it has {list(result)}. Give every objective and limit."
-        )
+        raise InvalidValue(f"The result lacks {missing}; it has {list(result)}. Give every objective and limit.")
     values = {
         str(name): math.nan if value is None else number(value, f"Outcome {name!r} (text belongs in notes=)")
         for name, value in result.items()
@@ -40,9 +38,7 @@ def _outcomes(definition: Definition, result: Any) -> FrozenDict:
 def _standard_errors(definition: Definition, sem: Any, outcomes: Mapping[str, Any]) -> FrozenDict:
     if not isinstance(sem, Mapping):
         if len(definition.objectives) > 1:
-            raise InvalidType(
-                f"With several objectives sem is a dict, like {{{definition.outcomes[0]!r}: 0.1}}."
-            )
+            raise InvalidType(f"With several objectives sem is a dict, like {{{definition.outcomes[0]!r}: 0.1}}.")
         sem = {definition.outcomes[0]: sem}
     for name, value in sem.items():
         if name not in outcomes and name not in definition.outcomes:
@@ -92,12 +88,7 @@ def with_result(
 
 
 def same_result(one: Trial, other: Trial) -> bool:
-    return (one.status, one.outcomes, one.params, one.sem) == (
-        other.status,
-        other.outcomes,
-        other.params,
-        other.sem,
-    )
+    return (one.status, one.outcomes, one.params, one.sem) == (other.status, other.outcomes, other.params, other.sem)
 
 
 def once(old: Trial, new: Trial) -> Trial:

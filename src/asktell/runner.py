@@ -79,9 +79,7 @@ class Run:
             self._slot = next(slot for slot in itertools.count() if self._claim(slot, stack))
             self._take_over(own=True)
             pool = self._executor or stack.enter_context(Processes() if self._workers > 1 else Inline())
-            bar = stack.enter_context(
-                tqdm(total=self._budget, initial=self._finished(), disable=not progress)
-            )
+            bar = stack.enter_context(tqdm(total=self._budget, initial=self._finished(), disable=not progress))
             stack.callback(self._salvage)
             while self._start(pool):
                 self._finish(self._done.get())
@@ -110,9 +108,7 @@ class Run:
         with ExitStack() as stack:
             dead = {slot for slot in slots if self._claim(slot, stack)} | ({self._slot} if own else set())
             with self._study.writing() as change:
-                change.entries += [
-                    attrs.evolve(t, runner=self._slot) for t in self._pending() if t.runner in dead
-                ]
+                change.entries += [attrs.evolve(t, runner=self._slot) for t in self._pending() if t.runner in dead]
             self._waiting += [trial for trial in change.entries if isinstance(trial, Trial)]
 
     def _finished(self) -> int:
@@ -165,9 +161,7 @@ class Run:
             nonlocal error
             if error is None:
                 try:
-                    return self._keep(
-                        old, results.with_result(self._study.definition, old, result, notes=notes)
-                    )
+                    return self._keep(old, results.with_result(self._study.definition, old, result, notes=notes))
                 except InvalidValue as invalid:
                     error = EvaluationError(f"The result {result!r:.500} cannot be used. {invalid}")
             reason = str(error) if isinstance(error, EvaluationError) else f"{type(error).__name__}: {error}"
@@ -186,11 +180,7 @@ class Run:
         return attrs.evolve(old, notes=type(old.notes)(old.notes | {"late result": dict(new.outcomes)}))
 
     def _check_errors(self, count: int) -> None:
-        if (
-            not self._returned
-            and len(self._errors) >= count
-            and (count > 1 or not self._study.counts["complete"])
-        ):
+        if not self._returned and len(self._errors) >= count and (count > 1 or not self._study.counts["complete"]):
             error = self._errors[0]
             raise EvaluationError(
                 f"The first {len(self._errors)} evaluations all failed. Fix the cause, and discard those trials so "

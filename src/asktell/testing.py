@@ -36,19 +36,10 @@ class _Watched:
     supports = frozenset({"objectives", "limits"})
 
     def propose(self, context: Context, n: int) -> Array:
-        strategy, state = (
-            copy.deepcopy(self.strategy) if self.forgetful else self.strategy,
-            np.random.get_state(),
-        )
+        strategy, state = (copy.deepcopy(self.strategy) if self.forgetful else self.strategy, np.random.get_state())
         X = strategy.propose(attrs.evolve(context, cache={}) if self.forgetful else context, n)
-        _expect(
-            np.shape(X) == (n, context.dim),
-            f"propose returned the shape {np.shape(X)}, not {n, context.dim}.",
-        )
-        _expect(
-            np.all(np.abs(np.asarray(X) - 0.5) <= 0.5 + 1e-9),
-            "propose returned a point outside the unit cube.",
-        )
+        _expect(np.shape(X) == (n, context.dim), f"propose returned the shape {np.shape(X)}, not {n, context.dim}.")
+        _expect(np.all(np.abs(np.asarray(X) - 0.5) <= 0.5 + 1e-9), "propose returned a point outside the unit cube.")
         _expect(pickle.dumps(state) == pickle.dumps(np.random.get_state()), "Use context.rng, not np.random.")
         json.dumps(context.memory, default=lambda item: item.tolist())
         return X
@@ -59,10 +50,7 @@ def _campaign(strategy: Strategy, options: Mapping[str, Any]) -> list[dict[str, 
     optimizer = Optimizer(**{"direction": {"loss": "minimize"}, **options}, strategy=strategy, seed=3)
 
     def result(params: Mapping[str, Any]) -> dict[str, float]:
-        return {
-            "loss": (params["x"] - 0.3) ** 2 + params.get("n", 0) / 9,
-            "cost": params["x"] + params.get("y", 0),
-        }
+        return {"loss": (params["x"] - 0.3) ** 2 + params.get("n", 0) / 9, "cost": params["x"] + params.get("y", 0)}
 
     late = []
     for step in range(STEPS):
@@ -97,15 +85,10 @@ def check_strategy(strategy: str | Strategy) -> None:
     scenarios: dict[str, dict[str, Any]] = {
         "two real parameters": {"space": PLANE},
         "one parameter": {"space": {"x": PLANE["x"]}},
-        "a mixed, conditional, constrained space": {
-            "space": MIXED,
-            "constraints": [Linear({"x": 1, "n": 1}, high=8)],
-        },
+        "a mixed, conditional, constrained space": {"space": MIXED, "constraints": [Linear({"x": 1, "n": 1}, high=8)]},
     }
     supports = getattr(instance, "supports", ())
-    _expect(
-        set(supports) <= _Watched.supports, f"supports may hold {set(_Watched.supports)}, not {supports!r}."
-    )
+    _expect(set(supports) <= _Watched.supports, f"supports may hold {set(_Watched.supports)}, not {supports!r}.")
     if "objectives" in supports:
         scenarios["two objectives"] = {"space": PLANE, "direction": {"loss": "minimize", "cost": "maximize"}}
     if "limits" in supports:

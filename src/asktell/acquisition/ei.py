@@ -13,27 +13,37 @@ from torch import Tensor
 from asktell.surrogate.gp import mean_and_sigma
 
 
-class _LogUnitImprovement(torch.autograd.Function):
-    """log h(u) with h = phi(u) + u Phi(u), as one autograd node: its derivative is Phi / h."""
+class _LogImprovement(torch.autograd.Function):
+    """log(sigma h(u)) with u = gain / sigma and h = phi + u Phi, as one autograd node. h' is Phi."""
 
     @staticmethod
-    def forward(ctx: Any, u: Tensor) -> Tensor:
+    def forward(ctx: Any, gain: Tensor, sigma: Tensor, noise: float) -> Tensor:
         # h = phi (1 + u R) with R = Phi / phi. Above 8, R overflows, and h = u to rounding error.
         # Far below zero the sum cancels, and is 1 / u^2.
+        u = gain / sigma
         capped = u.clamp_max(8)
         ratio = torch.special.erfcx(capped * -math.sqrt(0.5)) * math.sqrt(math.pi / 2)
         rest = torch.where(u < -1e4, u.pow(-2), u * ratio + 1)
-        ctx.slope = ratio / rest
-        return torch.addcmul(rest.log(), capped, capped, value=-0.5) - math.log(2 * math.pi) / 2
+        scale = rest * sigma
+        ctx.parts, discount = (ratio, scale, sigma, noise), 1 / math.sqrt(2 * math.pi)
+        if noise:  # 1 - sqrt(noise / total), written so that it does not cancel
+            total = sigma.square().add_(noise)
+            discount = discount * sigma.square() / total.add(total.sqrt(), alpha=math.sqrt(noise))
+        return torch.addcmul((scale * discount).log_(), capped, capped, value=-0.5)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        return gradient * ctx.slope
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        ratio, scale, sigma, noise = ctx.parts
+        by_sigma = scale.reciprocal()
+        if noise:
+            share = noise / sigma.square().add_(noise)
+            by_sigma = by_sigma.addcdiv(share + share.sqrt(), sigma)
+        return gradient * ratio / scale, gradient * by_sigma, None
 
 
-def log_improvement(gain: Tensor, sigma: Tensor) -> Tensor:
-    """log E[max(y, 0)] for y ~ N(gain, sigma^2)."""
-    return _LogUnitImprovement.apply(gain / sigma) + sigma.log()
+def log_improvement(gain: Tensor, sigma: Tensor, noise: float = 0) -> Tensor:
+    """log E[max(y, 0)] for y ~ N(gain, sigma^2), discounted for `noise` as in `LogExpectedImprovement`."""
+    return _LogImprovement.apply(gain, sigma, noise)
 
 
 class LogExpectedImprovement(AnalyticAcquisitionFunction):
@@ -57,11 +67,9 @@ class LogExpectedImprovement(AnalyticAcquisitionFunction):
         self.best_f, self.maximize, self.noise = best_f, maximize, noise
 
     @t_batch_mode_transform(expected_q=1)
-    @average_over_ensemble_models
+    @average_over_ensemble_models  # type: ignore[arg-type]
     def forward(self, X: Tensor) -> Tensor:
         """batch x 1 x dim -> batch"""
         mean, sigma = mean_and_sigma(self.model, X, self.posterior_transform)
-        value = log_improvement(mean - self.best_f if self.maximize else self.best_f - mean, sigma)
-        if self.noise:
-            value = value + (1 - (sigma * sigma / self.noise + (1 + 1e-15)).rsqrt()).log()
-        return value.squeeze(-1)
+        gain = mean - self.best_f if self.maximize else self.best_f - mean
+        return log_improvement(gain, sigma, self.noise).squeeze(-1)

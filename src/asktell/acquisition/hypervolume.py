@@ -56,7 +56,7 @@ class LogHypervolumeImprovement(AnalyticAcquisitionFunction):
         self._edges = [torch.as_tensor(edges[:-1]).to(Y) for edges, _ in distinct]  # all but infinity
         self._indices = [torch.as_tensor(index.reshape(2, -1), device=Y.device) for _, index in distinct]
 
-    @t_batch_mode_transform(expected_q=1)
+    @t_batch_mode_transform(expected_q=1)  # type: ignore[arg-type]
     def forward(self, X: Tensor) -> Tensor:
         """batch x 1 x dim -> batch"""
         mean, sigma = (part.flatten(0, -2).mT for part in mean_and_sigma(self.model, X))

@@ -26,7 +26,7 @@ class LowerConfidenceBound(AnalyticAcquisitionFunction):
         self.beta, self.maximize = beta, maximize
 
     @t_batch_mode_transform(expected_q=1)
-    @average_over_ensemble_models
+    @average_over_ensemble_models  # type: ignore[arg-type]
     def forward(self, X: Tensor) -> Tensor:
         """batch x 1 x dim -> batch"""
         mean, sigma = mean_and_sigma(self.model, X, self.posterior_transform)

@@ -24,9 +24,7 @@ def _hypervolume(model: GaussianProcess, context: Context, beta: float | None = 
     return LogHypervolumeImprovement(model, model.fitted.new_tensor(front), torch.as_tensor(reference), beta)
 
 
-def expected_improvement(
-    model: GaussianProcess, context: Context, augmented: bool = False
-) -> AcquisitionFunction:
+def expected_improvement(model: GaussianProcess, context: Context, augmented: bool = False) -> AcquisitionFunction:
     if model.num_outputs > 1:
         return _hypervolume(model, context)
     # Improvement counts from the model's estimate of the best result, which a lucky draw hardly moves.

@@ -58,13 +58,9 @@ def compare(problem: str, strategies: str, budget: int, seeds: int, plot: Path |
     """Compare strategies on a built-in PROBLEM: branin."""
     if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir()):
         raise InvalidValue(f"Cannot write {plot}. Name a .png, .svg or .pdf file in a folder that exists.")
-    result = comparison.compare(
-        problem, [name.strip() for name in strategies.split(",")], budget=budget, seeds=seeds
-    )
+    result = comparison.compare(problem, [name.strip() for name in strategies.split(",")], budget=budget, seeds=seeds)
     curves = {label: curve.tolist() for label, curve in result.curves.items()}
-    print_json({"summary": result.summary.to_dict("index"), "curves": curves}) if as_json else click.echo(
-        result
-    )
+    print_json({"summary": result.summary.to_dict("index"), "curves": curves}) if as_json else click.echo(result)
     if plot:
         result.plot(plot)
 
@@ -80,9 +76,7 @@ def strategies(as_json: bool) -> None:
         except StrategyError as error:
             about, works = str(error), False
         listed.append({"name": name, "from": registry.origin(entries[0]), "works": works, "about": about})
-    print_json(listed) if as_json else click.echo(
-        "\n".join(f"{item['name']:<10} {item['about']}" for item in listed)
-    )
+    print_json(listed) if as_json else click.echo("\n".join(f"{item['name']:<10} {item['about']}" for item in listed))
 
 
 @main.command()
@@ -130,9 +124,7 @@ def _check_replaceable(optimizer: Optimizer, out: Path | None) -> None:
 @study_argument
 @click.option("-n", "count", type=COUNT, help="How many new trials.  [default: 1, or none with --pending]")
 @click.option("--pending", is_flag=True, help="Give the pending trials again.")
-@click.option(
-    "--out", type=FILE, help="Write a .csv or .xlsx sheet to fill in. One with untold results is kept."
-)
+@click.option("--out", type=FILE, help="Write a .csv or .xlsx sheet to fill in. One with untold results is kept.")
 @json_option
 def ask(study: str, count: int | None, pending: bool, out: Path | None, as_json: bool) -> None:
     """Suggest the next experiments."""
@@ -158,9 +150,7 @@ def tell(study: str, sheet: Path, correct: bool, as_json: bool) -> None:
     discarded marks the run so. Rows without an id are earlier experiments. Other columns become notes.
     """
     changed = Optimizer.open(study).tell_table(sheet, correct=correct)
-    print_json(changed) if as_json else click.echo(
-        f"Recorded {tally(changed)}." if changed else "Nothing new."
-    )
+    print_json(changed) if as_json else click.echo(f"Recorded {tally(changed)}." if changed else "Nothing new.")
 
 
 @main.command()
@@ -180,9 +170,7 @@ def show(study: str, out: Path | None, as_json: bool) -> None:
 @main.command()
 @study_argument
 @click.argument("command", nargs=-1, required=True)
-@click.option(
-    "--budget", type=COUNT, required=True, help="Stop when the study holds this many finished trials."
-)
+@click.option("--budget", type=COUNT, required=True, help="Stop when the study holds this many finished trials.")
 @click.option("--workers", type=COUNT, default=1, help="How many commands run at once.")
 @click.option("--trial-timeout", type=SECONDS, help="Fail a trial that takes more seconds than this.")
 @click.option("--timeout", type=SECONDS, help="Start no trial after this many seconds.")

@@ -28,13 +28,9 @@ def _cell(value: Any) -> str:
 
 
 def print_trials(trials: Sequence[Trial]) -> None:
-    groups = {
-        part: dict.fromkeys(k for t in trials for k in getattr(t, part)) for part in ("params", "outcomes")
-    }
-    columns = [["id", *(t.id for t in trials)], ["status", *(t.status for t in trials)]]
-    columns += [
-        [name, *(getattr(t, part).get(name, "") for t in trials)] for part in groups for name in groups[part]
-    ]
+    groups = {part: dict.fromkeys(k for t in trials for k in getattr(t, part)) for part in ("params", "outcomes")}
+    columns: list[list[Any]] = [["id", *(t.id for t in trials)], ["status", *(t.status for t in trials)]]
+    columns += [[name, *(getattr(t, part).get(name, "") for t in trials)] for part in groups for name in groups[part]]
     if any(trial.reason for trial in trials):
         columns.append(["reason", *(" ".join(trial.reason.split())[-80:] for trial in trials)])
     cells = [list(map(_cell, column)) for column in columns]

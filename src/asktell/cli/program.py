@@ -27,30 +27,20 @@ def _tail(file: IO[bytes], size: int) -> str:
 class Program:
     """Runs a command with `{name}` filled in, and reads the result from its last line of output."""
 
-    def __init__(
-        self, command: Sequence[str], names: Sequence[str], named: bool, timeout: float | None
-    ) -> None:
+    def __init__(self, command: Sequence[str], names: Sequence[str], named: bool, timeout: float | None) -> None:
         self._command, self._names, self._named, self._timeout = command, names, named, timeout
         self._lifelines: set[IO[bytes]] = set()
         used = [match[1] for argument in command for match in PLACEHOLDER.finditer(argument) if match[1]]
         if strange := [name for name in used if name not in names and re.fullmatch(r"[\w-]+", name)]:
-            raise InvalidValue(
-                f"{unknown('parameter', strange[0], names)} Write {{{{ and }}}} for literal braces."
-            )
+            raise InvalidValue(f"{unknown('parameter', strange[0], names)} Write {{{{ and }}}} for literal braces.")
         if unused := [name for name in names if name not in used]:
-            raise InvalidValue(
-                f"The command never uses {unused[0]!r}. Put {{{unused[0]}}} among its arguments."
-            )
+            raise InvalidValue(f"The command never uses {unused[0]!r}. Put {{{unused[0]}}} among its arguments.")
         if not PLACEHOLDER.search(command[0]) and shutil.which(command[0]) is None:
-            raise InvalidValue(
-                f"Cannot run {command[0]!r}: no such executable. A local one needs ./ before it."
-            )
+            raise InvalidValue(f"Cannot run {command[0]!r}: no such executable. A local one needs ./ before it.")
 
     def _arguments(self, params: Mapping[str, Any]) -> list[str]:
         def fill(match: re.Match[str]) -> str:
-            return (
-                match[0][0] if match[1] is None else str(params[match[1]]) if match[1] in params else match[0]
-            )
+            return match[0][0] if match[1] is None else str(params[match[1]]) if match[1] in params else match[0]
 
         absent = set(self._names) - set(params)
         return [
@@ -62,9 +52,7 @@ class Program:
     def __call__(self, /, **params: Any) -> Annotated:
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             guarded = [sys.executable, "-I", "-S", str(GUARD), *self._arguments(params)]
-            guard = subprocess.Popen(
-                guarded, stdin=subprocess.PIPE, stdout=out, stderr=err, start_new_session=True
-            )
+            guard = subprocess.Popen(guarded, stdin=subprocess.PIPE, stdout=out, stderr=err, start_new_session=True)
             assert guard.stdin
             self._lifelines.add(guard.stdin)
             try:
@@ -83,14 +71,10 @@ class Program:
         try:
             result = json.loads(line) if line.lstrip().startswith("{") else float(line)
         except ValueError:
-            raise EvaluationError(
-                f"The last line of output is no number or JSON object: {line[:200]!r}"
-            ) from None
+            raise EvaluationError(f"The last line of output is no number or JSON object: {line[:200]!r}") from None
         if not isinstance(result, dict):
             return Annotated(result, {})
-        outcomes = {
-            k: v for k, v in result.items() if (v is None or is_number(v)) and (self._named or k == "value")
-        }
+        outcomes = {k: v for k, v in result.items() if (v is None or is_number(v)) and (self._named or k == "value")}
         return Annotated(outcomes or result, {k: v for k, v in result.items() if k not in outcomes})
 
     def stop(self) -> None:

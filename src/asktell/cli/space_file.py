@@ -28,9 +28,7 @@ def _word(given: Any, known: Iterable[str], what: str) -> str:
 def _table(given: Any, what: str, keys: Iterable[str] | None = None) -> dict[str, Any]:
     if not isinstance(given, dict):
         raise InvalidValue(f"{what} must be a table, like {{ key = value }}, not {given!r}.")
-    return (
-        given if keys is None else {_word(key, keys, f"key of {what}"): value for key, value in given.items()}
-    )
+    return given if keys is None else {_word(key, keys, f"key of {what}"): value for key, value in given.items()}
 
 
 def _build(given: Any, kinds: dict[str, Any], what: str) -> Any:
@@ -38,9 +36,7 @@ def _build(given: Any, kinds: dict[str, Any], what: str) -> Any:
     try:
         kind = kinds[_word(fields.pop("type", None), kinds, "type")]
         fields = _table(fields, f"type {kind.__name__.lower()!r}", attrs.fields_dict(kind))
-        if missing := [
-            f.name for f in attrs.fields(kind) if f.default is attrs.NOTHING and f.name not in fields
-        ]:
+        if missing := [f.name for f in attrs.fields(kind) if f.default is attrs.NOTHING and f.name not in fields]:
             raise InvalidValue(f"Add {' and '.join(missing)}.")
         return kind(**fields)
     except AsktellError as error:
@@ -62,15 +58,14 @@ def _arguments(data: dict[str, Any], folder: Path) -> dict[str, Any]:
         space = {name: _build(fields, PARAMETERS, f"parameter {name!r}") for name, fields in listed.items()}
     objectives = _table(data.get("objectives", {}), "[objectives]")
     direction = {
-        name: _word(way, ["minimize", "maximize"], f"direction of {name!r}")
-        for name, way in objectives.items()
+        name: _word(way, ["minimize", "maximize"], f"direction of {name!r}") for name, way in objectives.items()
     }
     strategy, constraints = data.get("strategy"), data.get("constraints")
     if isinstance(strategy, dict):
         strategy = registry.create(str(strategy.pop("name", "")), strategy)
     if constraints is not None:
-        listed = constraints if isinstance(constraints, list) else [constraints]
-        constraints = [_build(fields, CONSTRAINTS, f"constraint {i}") for i, fields in enumerate(listed, 1)]
+        tables = constraints if isinstance(constraints, list) else [constraints]
+        constraints = [_build(fields, CONSTRAINTS, f"constraint {i}") for i, fields in enumerate(tables, 1)]
     return {
         "space": space,
         "direction": direction or None,

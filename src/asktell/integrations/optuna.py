@@ -63,9 +63,7 @@ class _Mirror:
         outcomes: dict[str, Any] = {f"limit {name}": trial.constraints.get(name) for name in self._limits}
         for i, (sign, value) in enumerate(zip(self._signs, trial.values, strict=True)):
             outcomes[f"objective {i}"] = sign * value
-        finite = {
-            name: value for name, value in outcomes.items() if value is not None and abs(value) < float("inf")
-        }
+        finite = {name: value for name, value in outcomes.items() if value is not None and abs(value) < float("inf")}
         if len(finite) == len(outcomes):
             self._worst = {name: max(value, self._worst.get(name, value)) for name, value in finite.items()}
         return outcomes
@@ -122,9 +120,7 @@ class AsktellSampler(BaseSampler):
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
         return _shared(study.get_trials(deepcopy=False))
 
-    def sample_relative(
-        self, study: Study, trial: FrozenTrial, search_space: Distributions
-    ) -> dict[str, Any]:
+    def sample_relative(self, study: Study, trial: FrozenTrial, search_space: Distributions) -> dict[str, Any]:
         if not search_space:
             return {}
         with self._lock:
@@ -133,26 +129,19 @@ class AsktellSampler(BaseSampler):
             limits = sorted(latest.constraints) if latest else []
             key = repr((study.study_name, sorted(search_space.items()), limits))
             if key not in self._mirrors:
-                self._mirrors[key] = _Mirror(
-                    study, search_space, limits, strategy=self._strategy, seed=self._seed
-                )
+                self._mirrors[key] = _Mirror(study, search_space, limits, strategy=self._strategy, seed=self._seed)
             try:
                 return self._mirrors[key].suggest(trials, trial)
             except SpaceExhausted:  # Optuna has no way to end here, so points repeat
                 return {
-                    name: self._random.sample_independent(study, trial, name, d)
-                    for name, d in search_space.items()
+                    name: self._random.sample_independent(study, trial, name, d) for name, d in search_space.items()
                 }
 
     def sample_independent(
         self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
     ) -> Any:
         """A conditional parameter is chosen from the trials that had it, given what this trial has so far."""
-        alike = [
-            t
-            for t in study.get_trials(deepcopy=False)
-            if t.distributions.get(param_name) == param_distribution
-        ]
+        alike = [t for t in study.get_trials(deepcopy=False) if t.distributions.get(param_name) == param_distribution]
         space = {name: d for name, d in _shared(alike).items() if name == param_name or name in trial.params}
         if param_name not in space:
             return self._random.sample_independent(study, trial, param_name, param_distribution)

@@ -35,17 +35,13 @@ def _translate(given: Any) -> tuple[Parameter, Callable[[Any], Any]]:
         margin, kind = (0 if math.isfinite(high - low) else 1e-3), int if hasattr(given, "pmf") else float
         return Real(margin, 1 - margin), lambda quantile: kind(given.ppf(quantile))
     if hasattr(given, "prior"):  # a scikit-optimize dimension
-        given = (
-            list(given.categories) if hasattr(given, "categories") else (given.low, given.high, given.prior)
-        )
+        given = list(given.categories) if hasattr(given, "categories") else (given.low, given.high, given.prior)
     ranged = isinstance(given, tuple) and len(given) >= 2 and all(map(is_number, given[:2]))
     if ranged and given[2:] in ((), ("uniform",), ("log-uniform",)):
         range_kind = Integer if all(isinstance(bound, Integral) for bound in given[:2]) else Real
         return range_kind(given[0], given[1], log=given[2:] == ("log-uniform",)), _same
     if isinstance(given, str) or not hasattr(given, "__len__"):
-        raise InvalidType(
-            f"Cannot search over {given!r}. Give a list, a SciPy distribution, or a Real or Integer."
-        )
+        raise InvalidType(f"Cannot search over {given!r}. Give a list, a SciPy distribution, or a Real or Integer.")
     values = list(given)
     ordered = all(map(is_number, values))
     values = sorted(values) if ordered else values
@@ -114,17 +110,12 @@ class AskTellSearchCV(BaseSearchCV):
         space: dict[str, Parameter] = {"branch": Choice(range(len(branches)))} if len(branches) > 1 else {}
         targets = {}
         for i, branch in enumerate(branches):
-            prefix, condition = (f"{i}: ", {"branch": [i]}) if len(branches) > 1 else ("", {})
+            prefix, condition = (f"{i}: ", {"branch": (i,)}) if len(branches) > 1 else ("", {})
             for name, distribution in branch.items():
                 parameter, convert = _translate(distribution)
                 when = {prefix + parent: values for parent, values in parameter.when.items()} | condition
-                space[prefix + name], targets[prefix + name] = (
-                    attrs.evolve(parameter, when=when),
-                    (name, convert),
-                )
-        return space, lambda t: {
-            name: f(t.params[key]) for key, (name, f) in targets.items() if key in t.params
-        }
+                space[prefix + name], targets[prefix + name] = (attrs.evolve(parameter, when=when), (name, convert))
+        return space, lambda t: {name: f(t.params[key]) for key, (name, f) in targets.items() if key in t.params}
 
     def _scores(self, results: Mapping[str, Any]) -> Any:
         for metric in (self.refit, "score"):

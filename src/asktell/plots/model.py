@@ -53,7 +53,7 @@ class _View:
 
     def anchor(self, columns: Sequence[int]) -> tuple[Array, Array]:
         """A mask of the trials in which these parameters exist, and the best point among them."""
-        present = self.space.active(self.X)[:, columns].all(1)
+        present = np.all(self.space.active(self.X)[:, columns], axis=1)
         return present, self.X[next((i for i in self.best if present[i]), self.best[0])]
 
     def shares(self) -> Array:
@@ -61,9 +61,7 @@ class _View:
         rng, dim = np.random.default_rng(0), self.space.dim
         A, B = (self.space.quantile(rng.random((max(64, min(512, 8192 // dim)), dim))) for _ in range(2))
         base = self.model.predict(self.space.snap(A))[0]
-        swapped = (
-            self.model.predict(self.space.snap(np.where(np.arange(dim) == i, B, A)))[0] for i in range(dim)
-        )
+        swapped = (self.model.predict(self.space.snap(np.where(np.arange(dim) == i, B, A)))[0] for i in range(dim))
         effects = np.array([np.mean((mean - base) ** 2) for mean in swapped])
         return effects / (effects.sum() or 1)
 
@@ -84,9 +82,7 @@ def slices(optimizer: Optimizer, outcome: str | None = None) -> Figure:
         X = np.tile(anchor, (len(unit), 1))
         X[:, column] = unit
         (mean, sem, _), x = view.model.predict(view.space.snap(X)), view.positions(column, unit)
-        ax.plot(
-            view.positions(column, view.X[present, column]), view.values[present], ".", color=GREY, alpha=0.6
-        )
+        ax.plot(view.positions(column, view.X[present, column]), view.values[present], ".", color=GREY, alpha=0.6)
         if view.space.categorical[column]:
             ax.errorbar(x, mean, Z90 * sem, fmt="o", color=BLUE)
         else:
@@ -95,15 +91,11 @@ def slices(optimizer: Optimizer, outcome: str | None = None) -> Figure:
         ax.axvline(view.positions(column, anchor[[column]])[0], color=ORANGE, lw=1, ls=":")
         view.label(ax, "x", column)
     figure.supylabel(text(view.name), size="medium")
-    figure.suptitle(
-        "Model through the best trial (dotted), with 90% band; all results in grey", size="medium"
-    )
+    figure.suptitle("Model through the best trial (dotted), with 90% band; all results in grey", size="medium")
     return figure
 
 
-def contour(
-    optimizer: Optimizer, x: str | None = None, y: str | None = None, outcome: str | None = None
-) -> Figure:
+def contour(optimizer: Optimizer, x: str | None = None, y: str | None = None, outcome: str | None = None) -> Figure:
     """The model over two parameters (by default the most important), through the best trial, with the trials."""
     view = _View(optimizer, outcome)
     named = [view.space.column(name) for name in (x, y) if name is not None]
@@ -119,21 +111,9 @@ def contour(
     stepped = min(map(len, units)) < 8 or view.space.categorical[columns].any()
     surface = ax.pcolormesh(*grid, mean) if stepped else ax.contourf(*grid, mean, 20)
     ax.plot(
-        *(view.positions(c, view.X[present, c]) for c in columns),
-        "o",
-        color="white",
-        mec="black",
-        ms=4,
-        clip_on=False,
+        *(view.positions(c, view.X[present, c]) for c in columns), "o", color="white", mec="black", ms=4, clip_on=False
     )
-    ax.plot(
-        *(view.positions(c, anchor[[c]]) for c in columns),
-        "*",
-        color=ORANGE,
-        mec="black",
-        ms=14,
-        clip_on=False,
-    )
+    ax.plot(*(view.positions(c, anchor[[c]]) for c in columns), "*", color=ORANGE, mec="black", ms=14, clip_on=False)
     for side, column in zip("xy", columns, strict=True):
         view.label(ax, side, column)
     figure.colorbar(surface, label=f"{text(view.name)}, modelled through the best trial (star)")
@@ -146,9 +126,7 @@ def importance(optimizer: Optimizer, outcome: str | None = None) -> Figure:
     shares = view.shares()
     order = np.argsort(shares)[-25:]
     figure, (ax,) = panels(size=(6.4, 1.2 + 0.3 * len(order)))
-    bars = ax.barh(
-        range(len(order)), shares[order], color=BLUE, tick_label=[text(view.space.names[i]) for i in order]
-    )
+    bars = ax.barh(range(len(order)), shares[order], color=BLUE, tick_label=[text(view.space.names[i]) for i in order])
     ax.bar_label(bars, fmt="{:.0%}", padding=3)
     ax.set(xlabel=f"share of the variation in {text(view.name)}", xlim=(0, 1.05))
     return figure

@@ -24,11 +24,7 @@ def _encoded(figure: Figure) -> dict[str, object]:
 
 def report(optimizer: Optimizer, title: str = "Study") -> str:
     """The page's HTML: the best trials, every picture that applies, and the latest trials."""
-    trials, objectives, front = (
-        optimizer.trials,
-        optimizer.objectives,
-        {trial.id for trial in optimizer.pareto},
-    )
+    trials, objectives, front = (optimizer.trials, optimizer.objectives, {trial.id for trial in optimizer.pareto})
     sections = {"Progress": {"Progress": progress(optimizer)}}
     if len(objectives) > 1:
         sections["Progress"]["Pareto front"] = pareto_front(optimizer)
@@ -37,10 +33,7 @@ def report(optimizer: Optimizer, title: str = "Study") -> str:
     for name in objectives if len(complete) >= MIN_MODELLED else ():
         figures = sections[f"Model of {name}"] = {"Slices": slices(optimizer, name)}
         if varying > 1:
-            figures |= {
-                "Contour": contour(optimizer, outcome=name),
-                "Importance": importance(optimizer, name),
-            }
+            figures |= {"Contour": contour(optimizer, outcome=name), "Importance": importance(optimizer, name)}
         figures["Cross-validation"] = cross_validation(optimizer, name)
     frame = optimizer.to_pandas()
     template = jinja2.Template(files(__package__).joinpath("report.html").read_text(), autoescape=True)

@@ -47,9 +47,7 @@ def pareto_front(optimizer: Optimizer) -> Figure:
     figure, axes = panels(len(pairs))
     for ax, (x, y) in zip(axes, pairs, strict=True):
         for trials, color, label in ((feasible, GREY, "dominated"), (front, ORANGE, "Pareto front")):
-            ax.plot(
-                *([t.outcomes[name] for t in trials] for name in (x, y)), "o", color=color, ms=5, label=label
-            )
+            ax.plot(*([t.outcomes[name] for t in trials] for name in (x, y)), "o", color=color, ms=5, label=label)
         ax.set(xlabel=f"{text(x)} ({objectives[x]})", ylabel=f"{text(y)} ({objectives[y]})")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
     return figure
@@ -63,9 +61,7 @@ def bands(quartiles: Mapping[str, Array], optimum: float | None, seeds: int) -> 
         evaluations = np.arange(1, len(median) + 1)
         (line,) = ax.plot(evaluations, median)
         ax.fill_between(evaluations, low, high, color=line.get_color(), alpha=0.18, lw=0)
-    ax.legend(
-        ax.lines, list(map(text, quartiles)), title=f"median and quartiles of {seeds} seeds", frameon=False
-    )
+    ax.legend(ax.lines, list(map(text, quartiles)), title=f"median and quartiles of {seeds} seeds", frameon=False)
     ax.set(xlabel="evaluations", ylabel="best value so far")
     if optimum is not None:
         ax.set(ylabel="regret of the best value so far", yscale="log")

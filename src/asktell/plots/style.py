@@ -22,9 +22,7 @@ def text(value: Any) -> str:
     return (shown if len(shown) <= 40 else shown[:39] + "\u2026").replace("$", r"\$")
 
 
-def panels(
-    count: int = 1, size: tuple[float, float] = (6.4, 4.2), **options: Any
-) -> tuple[Figure, list[Any]]:
+def panels(count: int = 1, size: tuple[float, float] = (6.4, 4.2), **options: Any) -> tuple[Figure, list[Any]]:
     """A figure with `count` axes, in rows of at most three."""
     columns = 2 if count == 4 else min(count, 3)
     rows, (width, height) = math.ceil(count / columns), size if count == 1 else (3.6, 3.0)

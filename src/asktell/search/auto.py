@@ -5,9 +5,10 @@ from functools import cache, partial
 
 from asktell.acquisition.presets import expected_improvement
 from asktell.context import Context
+from asktell.search.acceptance import Acceptance
 from asktell.search.batch import fill
 from asktell.search.local import can_close_up, close_up
-from asktell.search.models import Acceptance, fit_objectives, merit, modelled
+from asktell.search.models import fit_objectives, merit, modelled
 from asktell.search.seeker import Seeker
 from asktell.surrogate.frame import Frame
 from asktell.surrogate.isolation import isolated
@@ -30,7 +31,7 @@ def _favoured_step(context: Context) -> str:
 
 
 def auto_batch(context: Context, n: int, device: str) -> Array:
-    with isolated(0, len(context.X), device):
+    with isolated(len(context.X)):
         frame, seen = Frame(context.space, device), modelled(context)
         acceptance, acquisition = Acceptance.fit(seen, frame), partial(expected_improvement, augmented=True)
         assume = Assumptions(warped=seen.Y.shape[1] == 1, pessimistic=True)
@@ -44,7 +45,6 @@ def auto_batch(context: Context, n: int, device: str) -> Array:
         @cache
         def close() -> Seeker:
             near, local_frame, box = close_up(seen, device)
-            context.memory.get("local 0", {}).pop("fitted", None)  # the frame has moved, so a refit is due
             model, scaled = fit_objectives(near, local_frame, assume, key="local")
             return Seeker(scaled, model, acquisition, acceptance, frame, box)
 

@@ -7,12 +7,13 @@ import attrs
 import numpy as np
 
 from asktell.context import Context
+from asktell.search.acceptance import Acceptance
 from asktell.search.maximize import is_clear
-from asktell.search.models import Acceptance, Surrogate, fit_objectives, modelled
+from asktell.search.models import Surrogate, fit_objectives, modelled
 from asktell.search.seeker import Acquisition, Seeker
 from asktell.space.points import first_of_each
 from asktell.surrogate.frame import Frame
-from asktell.surrogate.isolation import isolated
+from asktell.surrogate.isolation import isolated, seeded
 from asktell.surrogate.likelihood import Assumptions
 from asktell.values import Array
 
@@ -39,14 +40,9 @@ def fill(context: Context, n: int, seekers: Callable[[int], Iterable[Seeker]]) -
 
 
 def bayes_batch(
-    context: Context,
-    n: int,
-    acquisition: Acquisition,
-    surrogate: Surrogate | None,
-    maximize: bool,
-    device: str,
+    context: Context, n: int, acquisition: Acquisition, surrogate: Surrogate | None, maximize: bool, device: str
 ) -> Array:
-    with isolated(int(context.rng.integers(2**63)), len(context.X), device):
+    with isolated(len(context.X)), seeded(int(context.rng.integers(2**63)), device):
         frame, seen = Frame(context.space, device), modelled(context)
         seen = seen if maximize else attrs.evolve(seen, Y=-seen.Y)
         model, seen = fit_objectives(seen, frame, Assumptions(smooth=True, pessimistic=maximize), surrogate)

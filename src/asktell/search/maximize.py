@@ -28,6 +28,7 @@ class Landscape:
 
     values: Callable[[Array], Array]
     gradients: Callable[[Array], Array]
+    resolution: float  # a round that gains less is the last
 
 
 def is_clear(X: Array, pending: Array) -> Array:
@@ -36,12 +37,7 @@ def is_clear(X: Array, pending: Array) -> Array:
 
 
 def maximize(
-    landscape: Landscape,
-    region: Region,
-    box: Box,
-    incumbents: Array,
-    pending: Array,
-    rng: np.random.Generator,
+    landscape: Landscape, region: Region, box: Box, incumbents: Array, pending: Array, rng: np.random.Generator
 ) -> Array:
     """Admitted points, best first."""
 
@@ -76,7 +72,7 @@ def maximize(
         better = starts[gains > 0]
         X[better], values[better] = flat[best[gains > 0]], scores[best[gains > 0]]
         # A start goes on only if it still climbs, and at that pace could soon lead.
-        starts = starts[(gains > 1e-2) & (values[starts] + 3 * gains >= values.max())]
+        starts = starts[(gains > landscape.resolution) & (values[starts] + 3 * gains >= values.max())]
         if not len(starts):
             break
     return X[np.argsort(-values, kind="stable")]

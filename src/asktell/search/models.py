@@ -1,4 +1,4 @@
-"""The models behind an ask: of the objectives, and of where a point is acceptable."""
+"""Which results an ask models, and its model of the objectives."""
 
 from collections.abc import Callable
 
@@ -14,13 +14,12 @@ from asktell.context import Context
 from asktell.errors import warn
 from asktell.surrogate.fit import MAX_MODELLED, fit, subset
 from asktell.surrogate.frame import Frame
-from asktell.surrogate.gp import GaussianProcess, mean_and_sigma
+from asktell.surrogate.gp import GaussianProcess
 from asktell.surrogate.likelihood import Assumptions
 from asktell.values import Array
 
 Surrogate = Callable[[Tensor, Tensor], Model]
 OUTLIER_GAP = 1000
-CAUTION = 3  # sharpens the chance of success: a failure, unlike a broken limit, says nothing of the objective
 
 
 def _outliers(y: Array) -> Array:
@@ -29,9 +28,7 @@ def _outliers(y: Array) -> Array:
     # A search that has converged leaves most results very close to the best. The earliest keep the scale.
     ordinary = np.sort(gaps[:5])[min(1, len(y) - 1)]
     ordered = np.sort(gaps)[max(2, (len(y) - 1) // 2) :]
-    jumps = np.flatnonzero(
-        (ordered[1:] > OUTLIER_GAP * ordered[:-1]) & (ordered[:-1] >= ordinary) & (ordered[:-1] > 0)
-    )
+    jumps = np.flatnonzero((ordered[1:] > OUTLIER_GAP * ordered[:-1]) & (ordered[:-1] >= ordinary) & (ordered[:-1] > 0))
     return gaps > ordered[jumps[0]] if len(jumps) else np.zeros(len(y), bool)
 
 
@@ -66,11 +63,7 @@ def modelled(context: Context) -> Context:
 
 
 def fit_objectives(
-    context: Context,
-    frame: Frame,
-    assume: Assumptions,
-    surrogate: Surrogate | None = None,
-    key: str = "objective",
+    context: Context, frame: Frame, assume: Assumptions, surrogate: Surrogate | None = None, key: str = "objective"
 ) -> tuple[Model, Context]:
     """A model, and the context with `Y` on that model's scale."""
     if surrogate is not None:
@@ -78,13 +71,7 @@ def fit_objectives(
         scaled = attrs.evolve(context, Y=(context.Y - context.Y.mean(0)) / spread, sem=context.sem / spread)
         try:
             return surrogate(frame.tensor(scaled.X), frame.tensor(scaled.Y)), scaled
-        except (
-            ModelFittingError,
-            NanError,
-            NotPSDError,
-            torch.linalg.LinAlgError,
-            np.linalg.LinAlgError,
-        ) as error:
+        except (ModelFittingError, NanError, NotPSDError, torch.linalg.LinAlgError, np.linalg.LinAlgError) as error:
             if not context.memory.get("surrogate failed"):
                 warn(f"Fitting the surrogate failed ({error}). The default model stands in whenever it does.")
             context.memory["surrogate failed"] = True
@@ -95,46 +82,3 @@ def fit_objectives(
     model, results = GaussianProcess([process for process, _ in fits]), [results for _, results in fits]
     Y, slopes = np.column_stack([r.z for r in results]), np.column_stack([r.slope for r in results])
     return model, attrs.evolve(context, Y=Y, sem=context.sem * slopes)
-
-
-@attrs.frozen
-class Acceptance:
-    """The chance that a point meets every limit and does not fail: that each outcome exceeds its threshold."""
-
-    model: GaussianProcess
-    thresholds: Tensor
-    caution: Tensor
-
-    @classmethod
-    def fit(cls, context: Context, frame: Frame) -> "Acceptance | None":
-        columns = []
-        for i, (margin, sem) in enumerate(zip(context.margins.T, context.margin_sem.T, strict=True)):
-            if (told := np.isfinite(margin)).any():  # a limit may be newer than some trials
-                # Compressing far margins keeps their sign, which is all that matters there.
-                knee = 10 * (np.median(np.abs(margin[told])) or 1)
-                squashed = np.arcsinh(np.clip(margin[told] / knee, -10, 10))
-                columns.append((f"limit {i}", context.X[told], squashed, sem[told] / knee))
-        if len(context.failed):
-            # Success is one more limited outcome. Failures that strike at random become its noise, and leave
-            # its estimate above the threshold everywhere.
-            X = np.vstack([context.X, context.failed[-MAX_MODELLED // 2 :]])
-            success = (np.arange(len(X)) < len(context.X)).astype(float)
-            columns.append(("success", X, success - min(0.5, 0.7 * success.mean()), np.full(len(X), np.nan)))
-        if not columns:
-            return None
-        processes, thresholds = [], []
-        for key, X, margin, sem in columns:
-            process, results = fit(
-                frame, X, margin, sem, context.memory, key, context.revision, Assumptions()
-            )
-            processes.append(process)
-            thresholds.append(results.z[0] - results.slope[0] * margin[0])
-        caution = [CAUTION if key == "success" else 1 for key, *_ in columns]
-        return cls(
-            GaussianProcess(processes), frame.tensor(np.array(thresholds)), frame.tensor(np.array(caution))
-        )
-
-    def log_chance(self, X: Tensor) -> Tensor:
-        """batch x 1 x dim -> batch"""
-        mean, sigma = mean_and_sigma(self.model, X)
-        return torch.special.log_ndtr((mean - self.thresholds) * self.caution / sigma).sum(-1)

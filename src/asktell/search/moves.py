@@ -58,14 +58,12 @@ def level_moves(region: Region, starts: Array, rng: np.random.Generator) -> Arra
             numbers = np.tile(parameter.levels(), (len(starts), 1))
         else:
             gap = np.ptp(parameter.bounds) / (parameter.size - 1)
-            numbers = parameter.nearest(
-                parameter.from_unit(starts[:, column, None]) + gap * np.array([-3, -1, 1, 3])
-            )
+            numbers = parameter.nearest(parameter.from_unit(starts[:, column, None]) + gap * np.array([-3, -1, 1, 3]))
         values.append(parameter.to_unit(numbers))
         columns += [column] * numbers.shape[1]
     if not columns:
         return np.empty((len(starts), 0, space.dim))
-    chosen = rng.permutation(len(columns))[:128]
+    chosen = rng.permutation(len(columns))[:64]
     moves = np.repeat(starts[:, None], len(chosen), axis=1)
     moves[:, np.arange(len(chosen)), np.array(columns)[chosen]] = np.hstack(values)[:, chosen]
     return moves
@@ -98,9 +96,7 @@ def newton_moves(gradients: Callable[[Array], Array], region: Region, box: Box, 
     bends, axes = np.linalg.eigh(along @ (curvature + curvature.mT) @ along / 2)
     # Dividing by |curvature| climbs out of saddles too; the floor keeps a step within the box.
     components = (slope[:, None] @ axes)[:, 0]
-    newton = (axes @ (components / np.maximum(np.abs(bends), 2 * np.abs(components) + 1e-12))[..., None])[
-        ..., 0
-    ]
+    newton = (axes @ (components / np.maximum(np.abs(bends), 2 * np.abs(components) + 1e-12))[..., None])[..., 0]
     steepest *= np.linalg.norm(newton, axis=1, keepdims=True).clip(1e-2) / (
         np.linalg.norm(steepest, axis=1, keepdims=True) + 1e-300
     )

@@ -1,6 +1,7 @@
 """A model of one outcome that answers in the user's units."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,21 +11,16 @@ from asktell.normalizer import Normalizer
 from asktell.search.models import Surrogate, fit_objectives, modelled
 from asktell.surrogate.frame import Frame
 from asktell.surrogate.gp import GaussianProcess, mean_and_sigma
-from asktell.surrogate.isolation import isolated
+from asktell.surrogate.isolation import isolated, seeded
 from asktell.surrogate.likelihood import Assumptions
 from asktell.values import Array
 
 
 class OutcomeModel:
-    def __init__(
-        self, context: Context, normalizer: Normalizer, name: str, surrogate: Surrogate | None
-    ) -> None:
-        self._restore, self._isolated = (
-            partial(normalizer.restore, name),
-            partial(isolated, 0, len(context.X)),
-        )
+    def __init__(self, context: Context, normalizer: Normalizer, name: str, surrogate: Surrogate | None) -> None:
+        self._restore, self._isolated = (partial(normalizer.restore, name), partial(isolated, len(context.X)))
         self._feasible, seen = context.ids[context.feasible], modelled(context)
-        with self._isolated():
+        with self._isolated(), seeded(0):
             self._model, self._seen = fit_objectives(seen, Frame(context.space), Assumptions(), surrogate)
         # The model's scale is the normalizer's, standardized.
         self._centre, self._spread = seen.Y.mean(), seen.Y.std() or 1.0
@@ -37,8 +33,8 @@ class OutcomeModel:
         known = self._seen.sem[:, 0] ** 2
         if isinstance(self._model, GaussianProcess):
             return np.where(np.isnan(known), self._model.processes[0].noise, known).mean()
-        noisy, exact = (self._model.posterior(X, observation_noise=flag).variance for flag in (True, False))
-        return (noisy - exact).flatten().numpy()
+        posteriors: list[Any] = [self._model.posterior(X, observation_noise=flag) for flag in (True, False)]
+        return (posteriors[0].variance - posteriors[1].variance).flatten().numpy()
 
     def predict(self, X: Array) -> tuple[Array, Array, Array]:
         """At each point: the mean, its standard error, and the standard deviation of a new result."""
@@ -69,10 +65,9 @@ class OutcomeModel:
         """The mean and the standard deviation of each result, as the default model predicts it from the others."""
         with self._isolated():
             model, scaled = fit_objectives(self._seen, Frame(self._seen.space), Assumptions())
+            assert isinstance(model, GaussianProcess)
             process = model.processes[0]
             inverse = torch.cholesky_inverse(process.factor).numpy()
         # Rasmussen and Williams (2006), equation 5.12.
         z, variance = scaled.Y[:, 0], 1 / inverse.diagonal()
-        return self._in_user_units(z - inverse @ (z - process.mean) * variance), self._unit * np.sqrt(
-            variance
-        )
+        return self._in_user_units(z - inverse @ (z - process.mean) * variance), self._unit * np.sqrt(variance)

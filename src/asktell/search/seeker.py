@@ -15,8 +15,9 @@ from torch import Tensor
 
 from asktell.context import Context
 from asktell.errors import InvalidType, InvalidValue
+from asktell.search.acceptance import Acceptance
 from asktell.search.maximize import Landscape, maximize
-from asktell.search.models import Acceptance, merit
+from asktell.search.models import merit
 from asktell.search.moves import Box
 from asktell.space.region import Region
 from asktell.surrogate.frame import Frame
@@ -27,7 +28,7 @@ Acquisition = Callable[[Any, Context], AcquisitionFunction]
 MAX_BELIEVED = 512  # pending points that a model is conditioned on, and as many failed ones
 
 
-def _believe(model: Model, X: Tensor) -> tuple[Model, Tensor]:
+def _believe(model: Any, X: Tensor) -> tuple[Any, Tensor]:
     """The model after seeing just what it expects at X: the same mean, but less to learn there."""
     with torch.no_grad():
         expected = mean_and_sigma(model, X[:, None])[0]
@@ -79,10 +80,11 @@ class Seeker:
         if pending:
             self._unbelieved = np.vstack([self._unbelieved, X])
 
-    def _score(self) -> Callable[[Tensor], Tensor]:
+    def _score(self) -> tuple[Callable[[Tensor], Tensor], bool]:
+        """The function to maximize, and whether it is a logarithm."""
         context, acceptance = self.context, self.acceptance
         if acceptance and not context.feasible.any():
-            return acceptance.log_chance
+            return acceptance.log_chance, True
         function = self._acquisition(self.model, context)
         if not callable(function):
             raise InvalidType(f"acquisition= must return a BoTorch acquisition function, not {function!r}.")
@@ -97,21 +99,20 @@ class Seeker:
         def plain(X: Tensor) -> Tensor:
             return function(X).reshape(len(X))
 
+        logarithmic = getattr(function, "_log", False)
         if acceptance is None:
-            return plain
-        if getattr(function, "_log", False):
-            return lambda X: plain(X) + acceptance.log_chance(X)
+            return plain, logarithmic
+        if logarithmic:
+            return lambda X: plain(X) + acceptance.log_chance(X), True
         # Only a gain can be weighted by a chance: take the excess over the score of the best results.
         with torch.no_grad():
             baseline = plain(self._frame.tensor(self._incumbents[:, None])).max()
-        return lambda X: log_fatplus(plain(X) - baseline, tau=1e-6) + acceptance.log_chance(X)
+        return lambda X: log_fatplus(plain(X) - baseline, tau=1e-6) + acceptance.log_chance(X), True
 
     def seek(self, region: Region, pending: Array) -> Array:
         """Admitted points, best first. `pending` holds all that it held at the last call, and may have grown."""
-        self._add(
-            pending[len(self._pending) :][-(4 if len(self._pending) > MAX_BELIEVED else MAX_BELIEVED) :], True
-        )
-        self._pending, score = pending, self._score()
+        self._add(pending[len(self._pending) :][-(4 if len(self._pending) > MAX_BELIEVED else MAX_BELIEVED) :], True)
+        self._pending, (score, logarithmic) = pending, self._score()
 
         def values(X: Array) -> Array:
             with torch.no_grad():
@@ -124,6 +125,5 @@ class Seeker:
                 return np.zeros_like(X)
             return torch.autograd.grad(total, points, materialize_grads=True)[0][:, 0].cpu().numpy()
 
-        return maximize(
-            Landscape(values, gradients), region, self._box, self._incumbents, pending, self.context.rng
-        )
+        landscape = Landscape(values, gradients, resolution=0.1 if logarithmic else 0.01)
+        return maximize(landscape, region, self._box, self._incumbents, pending, self.context.rng)

@@ -27,15 +27,11 @@ ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 class Sheet:
     """A table whose index holds each row's number, as its owner sees it."""
 
-    def __init__(
-        self, frame: pd.DataFrame, source: str, expected: Sequence[str], separator: str = ","
-    ) -> None:
+    def __init__(self, frame: pd.DataFrame, source: str, expected: Sequence[str], separator: str = ",") -> None:
         self.source, self._separator = source, separator
         self.in_memory = source == IN_MEMORY
         folded = {fold(name): name for name in expected}
-        names = [
-            str(name) if name in expected else folded.get(fold(name), str(name).strip()) for name in frame
-        ]
+        names = [str(name) if name in expected else folded.get(fold(name), str(name).strip()) for name in frame]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise InvalidValue(f"{source} has the column {repeated[0]!r} twice. Rename or remove one.")
         self.frame = frame.set_axis(names, axis=1)
@@ -128,9 +124,7 @@ def _header(rows: Sequence[Sequence[Any]], expected: Sequence[str]) -> tuple[tup
         cells = [fold(unescape(str(cell))) for cell in row if not is_blank(cell)]
         unnamed_index = bool(cells) and is_blank(row[0])
         scores.append((len(wanted.intersection(cells)), len(cells) + unnamed_index))
-    if (
-        not expected and scores
-    ):  # the width that most rows have: a stray cell should not make its row the header
+    if not expected and scores:  # the width that most rows have: a stray cell should not make its row the header
         usual = Counter(width for _, width in reversed(scores) if width).most_common(1)
         scores = [(0, min(width, usual[0][0])) if usual else (0, 0) for _, width in scores]
     return (max(scores), scores.index(max(scores))) if scores else ((0, 0), 0)
@@ -140,9 +134,7 @@ def _csv_rows(path: Path, expected: Sequence[str]) -> tuple[list[list[Any]], str
     text = read_text(path)
 
     def parse(separator: str) -> Any:
-        return csv.reader(
-            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=separator != "\t"
-        )
+        return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=separator != "\t")
 
     def merit(separator: str) -> tuple[int, int]:
         rows = list(islice(parse(separator), HEADER_WITHIN))
@@ -155,9 +147,7 @@ def _csv_rows(path: Path, expected: Sequence[str]) -> tuple[list[list[Any]], str
         separator = max(",;\t|", key=merit)
         rows = list(parse(separator))
     except csv.Error as error:
-        raise InvalidValue(
-            f"{path} is not valid CSV ({error}). Check its quotes, or save it again."
-        ) from None
+        raise InvalidValue(f"{path} is not valid CSV ({error}). Check its quotes, or save it again.") from None
     return [[unescape(cell) if cell.strip() else None for cell in row] for row in rows], separator
 
 
@@ -173,9 +163,7 @@ def _xlsx_rows(path: Path, expected: Sequence[str]) -> list[list[Any]]:
     try:
         sheets = load(values=True)
     except (BadZipFile, KeyError, SyntaxError) as error:
-        raise InvalidValue(
-            f"{path} is not an xlsx workbook ({error}). Save it again as xlsx or CSV."
-        ) from None
+        raise InvalidValue(f"{path} is not an xlsx workbook ({error}). Save it again as xlsx or CSV.") from None
     chosen = max(range(len(sheets)), key=lambda i: _header(sheets[i], expected)[0])
     rows = sheets[chosen]
     if any(None in row for row in rows):  # a formula that was never calculated must not pass for a blank

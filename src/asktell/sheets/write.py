@@ -27,9 +27,7 @@ def check_writable(path: Path) -> None:
 
 
 def write_csv(rows: list[list[Any]], file: Any) -> None:
-    csv.writer(file).writerows(
-        [escape(value) if isinstance(value, str) else value for value in row] for row in rows
-    )
+    csv.writer(file).writerows([escape(value) if isinstance(value, str) else value for value in row] for row in rows)
 
 
 def _write_xlsx(rows: list[list[Any]], path: Path) -> None:

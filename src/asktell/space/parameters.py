@@ -29,6 +29,14 @@ def _condition(when: Mapping[str, Any] | None) -> Condition:
     }
 
 
+def _finite(value: Any) -> float:
+    return finite(value, "A Real's bound or step")
+
+
+def _whole(value: Any) -> int:
+    return whole(value, "An Integer's bound or step")
+
+
 def _decimal(value: float) -> Decimal:
     return Decimal(repr(value))
 
@@ -54,9 +62,7 @@ class Range:
         if not isinstance(plain(self.log), bool):
             raise InvalidType(f"log must be True or False, not {self.log!r}.")
         if self.log and self.low <= 0:
-            raise InvalidValue(
-                f"A log range must be above zero, but low is {self.low}. Raise it or drop log."
-            )
+            raise InvalidValue(f"A log range must be above zero, but low is {self.low}. Raise it or drop log.")
         if self.step is not None and self.step <= 0:
             raise InvalidValue(f"step must be positive, not {self.step}.")
 
@@ -137,12 +143,10 @@ class Real(Range):
         when: The values of other parameters under which this one exists.
     """
 
-    low: float = attrs.field(converter=lambda value: finite(value, "low"))
-    high: float = attrs.field(converter=lambda value: finite(value, "high"))
+    low: float = attrs.field(converter=_finite)
+    high: float = attrs.field(converter=_finite)
     log: bool = False
-    step: float | None = attrs.field(
-        default=None, converter=lambda value: None if value is None else finite(value, "step")
-    )
+    step: float | None = attrs.field(default=None, converter=attrs.converters.optional(_finite))
     when: Condition = attrs.field(default=None, converter=_condition)
 
 
@@ -150,10 +154,10 @@ class Real(Range):
 class Integer(Range):
     """A whole number from `low` to `high`, both included. The arguments are those of `Real`."""
 
-    low: int = attrs.field(converter=lambda value: whole(value, "low"))
-    high: int = attrs.field(converter=lambda value: whole(value, "high"))
+    low: int = attrs.field(converter=_whole)
+    high: int = attrs.field(converter=_whole)
     log: bool = False
-    step: int = attrs.field(default=1, converter=lambda value: whole(value, "step"))
+    step: int = attrs.field(default=1, converter=_whole)
     when: Condition = attrs.field(default=None, converter=_condition)
 
     def __attrs_post_init__(self) -> None:

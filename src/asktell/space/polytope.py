@@ -25,9 +25,7 @@ class Polytope:
         self.parameters = [space.parameters[column] for column in self.columns]
         names = [space.names[column] for column in self.columns]
         if wrong := [name for name in names if not space.by_name[name].numeric]:
-            raise InvalidValue(
-                f"Linear needs numbers, but {wrong[0]!r} is not numeric (or lacks ordered=True)."
-            )
+            raise InvalidValue(f"Linear needs numbers, but {wrong[0]!r} is not numeric (or lacks ordered=True).")
         self.bounds = np.array([p.bounds for p in self.parameters], dtype=float).T
         self.width = np.ptp(self.bounds, axis=0)
         A = np.array([[linear.weights.get(name, 0.0) for name in names] for linear in constraints])
@@ -37,9 +35,7 @@ class Polytope:
         self.low, self.high = np.array([linear.interval for linear in constraints]).T / norms
 
     def _numbers(self, X: Array) -> Array:
-        V = np.column_stack(
-            [p.from_unit(X[:, c]) for p, c in zip(self.parameters, self.columns, strict=True)]
-        )
+        V = np.column_stack([p.from_unit(X[:, c]) for p, c in zip(self.parameters, self.columns, strict=True)])
         return V * self.space.active(X)[:, self.columns]
 
     def _with_numbers(self, X: Array, V: Array) -> Array:
@@ -58,7 +54,7 @@ class Polytope:
         return excess * (np.abs(excess) > 1e-13 * (np.abs(V) @ np.abs(self.A.T)))
 
     def holds(self, X: Array) -> Array:
-        return ~self._excess(self._numbers(X)).any(1)
+        return ~np.any(self._excess(self._numbers(X)), axis=1)
 
     def _project(self, V: Array, movable: Array) -> Array:
         """Least-squares steps onto the broken constraints. A variable that reaches a bound stays there."""

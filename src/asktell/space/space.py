@@ -54,11 +54,7 @@ class Space:
         for column in self._order:
             for name, values in self.parameters[column].when.items():
                 parent = self.by_name[name]
-                if (
-                    parent.size == math.inf
-                    or not values
-                    or not all(parent.accept(v, name)[1] for v in values)
-                ):
+                if parent.size == math.inf or not values or not all(parent.accept(v, name)[1] for v in values):
                     raise InvalidValue(
                         f"when= of {self.names[column]!r} must list values that {name!r} can take, "
                         f"and {name!r} must be a Choice or have steps."

@@ -86,15 +86,9 @@ class PostgreSQL(Database):
         self.label = f"postgresql://{(url.host or '').rpartition('@')[2]}/{url.database or ''}"
         self._secrets = [str(secret) for secret in (url.password, url.query.get("password")) if secret]
         try:
-            self._adopt(
-                sa.create_engine(
-                    url.set(drivername="postgresql+psycopg"), pool_pre_ping=True, max_overflow=-1
-                )
-            )
+            self._adopt(sa.create_engine(url.set(drivername="postgresql+psycopg"), pool_pre_ping=True, max_overflow=-1))
         except ImportError:
-            raise StorageError(
-                "PostgreSQL needs psycopg. Install asktell with its [postgresql] extra."
-            ) from None
+            raise StorageError("PostgreSQL needs psycopg. Install asktell with its [postgresql] extra.") from None
 
     def scrub(self, message: str) -> str:
         for secret in self._secrets:

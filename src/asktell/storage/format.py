@@ -34,17 +34,13 @@ def _from_fields(fields: dict[str, Any]) -> Any:
     if "values" in fields:
         fields["values"] = [unpack(value) for value in fields["values"]]
     if "when" in fields:
-        fields["when"] = {
-            name: [unpack(value) for value in values] for name, values in fields["when"].items()
-        }
+        fields["when"] = {name: [unpack(value) for value in values] for name, values in fields["when"].items()}
     return KINDS[fields.pop("type")](**fields)
 
 
 def dump(entry: Entry) -> str:
     if isinstance(entry, Trial):
-        data = {
-            name: value for name, usual in TRIAL_DEFAULTS.items() if (value := getattr(entry, name)) != usual
-        }
+        data = {name: value for name, usual in TRIAL_DEFAULTS.items() if (value := getattr(entry, name)) != usual}
         data["params"] = {name: pack(value) for name, value in entry.params.items()}
     else:
         table = entry.space.table
@@ -73,14 +69,10 @@ def _trial(data: dict[str, Any]) -> Trial:
 def _definition(data: dict[str, Any]) -> Definition:
     parameters = {name: _from_fields(fields) for name, fields in data.pop("parameters").items()}
     pool = data.pop("pool")
-    table = (
-        None if pool is None else np.frombuffer(base64.b64decode(pool), "<f8").reshape(-1, len(parameters))
-    )
+    table = None if pool is None else np.frombuffer(base64.b64decode(pool), "<f8").reshape(-1, len(parameters))
     constraints = [_from_fields(fields) for fields in data.pop("constraints")]
     return Definition(space=Space(parameters, table), constraints=constraints, **data)
 
 
 def load(texts: Iterable[str]) -> list[Entry]:
-    return [
-        _trial(data) if "id" in data else _definition(data) for data in json.loads(f"[{','.join(texts)}]")
-    ]
+    return [_trial(data) if "id" in data else _definition(data) for data in json.loads(f"[{','.join(texts)}]")]

@@ -15,10 +15,7 @@ from asktell.storage.database import open_database
 
 TABLES = sa.MetaData()
 STATE = sa.Table(
-    "asktell_state",
-    TABLES,
-    sa.Column("name", sa.Text, primary_key=True),
-    sa.Column("value", sa.Text, nullable=False),
+    "asktell_state", TABLES, sa.Column("name", sa.Text, primary_key=True), sa.Column("value", sa.Text, nullable=False)
 )
 JOURNAL = sa.Table(
     "asktell_journal",
@@ -110,12 +107,7 @@ class SQLStorage:
             change = Change(self._read(connection, start), reserved)
             yield change
             rows = [
-                {
-                    "position": position,
-                    "time": time.time(),
-                    "checksum": zlib.crc32(text.encode()),
-                    "entry": text,
-                }
+                {"position": position, "time": time.time(), "checksum": zlib.crc32(text.encode()), "entry": text}
                 for position, text in enumerate(map(format.dump, change.entries), start + len(change.unseen))
             ]
             if rows:

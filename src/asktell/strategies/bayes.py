@@ -42,9 +42,7 @@ class Bayes:
 
     def __attrs_post_init__(self) -> None:
         if not callable(self.acquisition) or isinstance(self.acquisition, type):
-            raise InvalidType(
-                "acquisition must be a function, like lambda model, context: MyAcquisition(model)."
-            )
+            raise InvalidType("acquisition must be a function, like lambda model, context: MyAcquisition(model).")
         if self.surrogate is not None and not callable(self.surrogate):
             raise InvalidType("surrogate must be a function, like lambda X, Y: fitted_model(X, Y).")
 
@@ -55,6 +53,12 @@ class Bayes:
         from asktell.search.batch import bayes_batch
 
         return bayes_batch(context, n, self.acquisition, self.surrogate, self.maximize, self.device)
+
+
+def _beta(beta: float | None) -> float | None:
+    if beta is not None and finite(beta, "beta") < 0:
+        raise InvalidValue(f"beta cannot be negative, but is {beta}. Use direction= to change direction.")
+    return None if beta is None else float(beta)
 
 
 def _preset(name: str, model: Any, context: Context, **options: Any) -> Any:
@@ -82,20 +86,10 @@ class LCB:
     With several objectives it seeks the point whose optimistic outcomes would add the most hypervolume.
     """
 
-    beta: float | None = attrs.field(
-        default=None, converter=lambda b: None if b is None else finite(b, "beta")
-    )
+    beta: float | None = attrs.field(default=None, converter=_beta)
     device: str = attrs.field(default="cpu", converter=usable_device)
 
     supports = EVERYTHING
 
-    def __attrs_post_init__(self) -> None:
-        if self.beta is not None and self.beta < 0:
-            raise InvalidValue(
-                f"beta cannot be negative, but is {self.beta}. Use direction= to change direction."
-            )
-
     def propose(self, context: Context, n: int) -> Array:
-        return Bayes(partial(_preset, "confidence_bound", beta=self.beta), device=self.device).propose(
-            context, n
-        )
+        return Bayes(partial(_preset, "confidence_bound", beta=self.beta), device=self.device).propose(context, n)

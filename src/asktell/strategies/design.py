@@ -24,9 +24,7 @@ def _cover_levels(context: Context, X: Array) -> None:
             X[i, column], counts[level] = (level + 0.5) / size, counts[level] + 1
 
 
-def design_then(
-    model: Callable[[Context, int], Array], context: Context, n: int, centre: bool = False
-) -> Array:
+def design_then(model: Callable[[Context, int], Array], context: Context, n: int, centre: bool = False) -> Array:
     """Space-filling points while there is too little to model, and points from `model` for the rest."""
     tried = len(context.X) + len(context.pending) + len(context.failed)
     levels = context.space.sizes[context.space.categorical].max(initial=0)

@@ -49,11 +49,7 @@ def admitted(context: Context, X: Array) -> Array:
     """The points on the grid, with a random one for each that may not be suggested."""
     region = context.region
     if region.rows is not None:
-        return (
-            region.resolve(X, context.rng)
-            if len(X) * len(region.rows) < 1e7
-            else region.sample(len(X), context.rng)
-        )
+        return region.resolve(X, context.rng) if len(X) * len(region.rows) < 1e7 else region.sample(len(X), context.rng)
     X = region.place(X)
     good = region.admits(X) & first_of_each(X)
     if not good.all():

@@ -35,8 +35,11 @@ def _descend(likelihood: Likelihood, theta: Array, evaluations: int) -> tuple[fl
         step = -np.linalg.solve(hessian + damping * np.eye(len(theta)), gradient)
         step /= max(1, np.abs(step).max() / 2)
         moved = np.clip(theta + step, *likelihood.bounds.T)
-        if not gradient @ (theta - moved) > 0.2:
+        promise = gradient @ (theta - moved)
+        if not promise > 0.2:
             break
+        if promise < 1 and np.abs(step).max() < 1:  # too short a step to be worth checking
+            return loss, moved
         attempt = likelihood(moved)
         if attempt[0] < loss:
             theta, (loss, gradient, hessian), damping = moved, attempt, damping / 3
@@ -51,34 +54,23 @@ def _renew(likelihood: Likelihood, state: dict[str, Any], revision: int, n: int)
     if "theta" in state:
         runs.append(_descend(likelihood, np.array(state["theta"]), evaluations=3))
     # A warm start cannot leave its optimum, such as the one that takes noise for short lengthscales.
-    if not runs or revision - state["restarted"] >= RESTART_GROWTH * n:
+    if not runs or revision - state["restarted"] >= max(RESTART_GROWTH * n, 8):
         start = likelihood.prior.copy()
         start[NOISE] = -4
         runs.append(_descend(likelihood, start, evaluations=15))
         state["restarted"] = revision
     good = [run for run in runs if np.isfinite(run[0])]
-    theta = (
-        min(good, key=lambda run: run[0])[1].tolist()
-        if good
-        else state.get("theta", likelihood.prior.tolist())
-    )
+    theta = min(good, key=lambda run: run[0])[1].tolist() if good else state.get("theta", likelihood.prior.tolist())
     state.update(theta=theta, fitted=revision)
     return bool(good)
 
 
 def fit(
-    frame: Frame,
-    X: Array,
-    y: Array,
-    sem: Array,
-    memory: dict[str, Any],
-    key: str,
-    revision: int,
-    assume: Assumptions,
+    frame: Frame, X: Array, y: Array, sem: Array, memory: dict[str, Any], key: str, revision: int, assume: Assumptions
 ) -> tuple[Process, Warped]:
     """A process, and the rescaled results that it models. `memory[key]` carries the warm start between asks."""
     likelihood, state = Likelihood(frame, X, y, sem, assume), memory.setdefault(key, {})
-    if "fitted" not in state or revision - state["fitted"] >= REFIT_GROWTH * len(X):
+    if not state or revision - state["fitted"] >= REFIT_GROWTH * len(X):
         rows = subset(y, MAX_FITTED)
         sample = likelihood if len(rows) == len(X) else Likelihood(frame, X[rows], y[rows], sem[rows], assume)
         if not _renew(sample, state, revision, len(X)) and not memory.get("fit failed"):

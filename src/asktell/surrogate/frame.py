@@ -7,6 +7,8 @@ from torch import Tensor
 from asktell.space.space import Space
 from asktell.values import Array
 
+APART = 0.5**0.5  # the height of an indicator, which puts two categories at distance 1
+
 
 class Frame:
     """Maps points to features: `(numeric columns - centre) @ basis`, then an indicator per category.
@@ -14,9 +16,7 @@ class Frame:
     The features of the part of the space that matters lie within about 0.5 of zero.
     """
 
-    def __init__(
-        self, space: Space, device: str = "cpu", centre: Array | None = None, basis: Array | None = None
-    ):
+    def __init__(self, space: Space, device: str = "cpu", centre: Array | None = None, basis: Array | None = None):
         self.device, self.dim, self.basis = device, space.dim, basis
         self.numeric, categorical = np.flatnonzero(~space.categorical), np.flatnonzero(space.categorical)
         self.centre = np.full(len(self.numeric), 0.5) if centre is None else centre[self.numeric]
@@ -26,11 +26,9 @@ class Frame:
         self._centre, self._basis = self.tensor(self.centre), None if basis is None else self.tensor(basis)
         self._mixed = bool(len(sizes))
         if self._mixed:
-            self._columns = torch.as_tensor(self.column, device=device).split(
-                [len(self.numeric), sizes.sum()]
-            )
-            self._sizes = self.tensor(np.repeat(sizes, sizes))
-            self._levels = self.tensor(np.concatenate([np.arange(size) for size in sizes]))
+            self._columns = [torch.as_tensor(columns, device=device) for columns in (self.numeric, categorical)]
+            self._sizes, self._starts = self.tensor(sizes), self.tensor(sizes.cumsum() - sizes)
+            self._absent = self.tensor(-APART / np.repeat(sizes, sizes))
 
     def tensor(self, array: Array | Tensor | float) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float64, device=self.device)
@@ -46,6 +44,8 @@ class Frame:
             F = F @ self._basis
         if not self._mixed:
             return F
-        levels = (X.detach()[..., self._columns[1]] * self._sizes).floor().minimum(self._sizes - 1)
-        # Scaled so that two different categories are at distance 1.
-        return torch.cat([F, ((levels == self._levels).double() - 1 / self._sizes) * 0.5**0.5], -1)
+        levels = (X.detach()[..., self._columns[1]] * self._sizes).clamp_min(0).minimum(self._sizes - 1)
+        indicators = self._absent.expand(*X.shape[:-1], -1).scatter_add(
+            -1, (levels + self._starts).long(), torch.full_like(levels, APART)
+        )
+        return torch.cat([F, indicators], -1)

@@ -15,6 +15,8 @@ from torch import Tensor
 from asktell.surrogate.frame import Frame
 from asktell.surrogate.kernel import Hyperparameters, Kernel
 
+MIN_VARIANCE = 1e-14
+
 
 def cholesky(K: Tensor, size: Tensor) -> Tensor:
     """The lower factor of K, with as little jitter as works. `size` holds the prior variances."""
@@ -29,6 +31,26 @@ def cholesky(K: Tensor, size: Tensor) -> Tensor:
 def _whiten(factor: Tensor, rows: Tensor) -> Tensor:
     """rows @ factor^-T"""
     return torch.linalg.solve_triangular(factor, rows.mT, upper=False).mT
+
+
+class _Marginals(torch.autograd.Function):
+    """A process's mean and standard deviation at some features. One autograd node costs half of what its parts do."""
+
+    @staticmethod
+    def forward(ctx: Any, F: Tensor, process: "Process") -> tuple[Tensor, Tensor]:
+        cross, pullback = process.kernel.with_pullback(F, process.features)
+        V, mean = process.explain(cross)
+        sigma = (process.kernel.diagonal(F) - torch.linalg.vecdot(V, V)).clamp_min_(MIN_VARIANCE).sqrt_()
+        ctx.parts = process, pullback, V
+        ctx.save_for_backward(sigma)
+        return mean, sigma
+
+    @staticmethod
+    def backward(ctx: Any, by_mean: Tensor, by_sigma: Tensor) -> tuple[Tensor, None]:
+        (process, pullback, V), (sigma,) = ctx.parts, ctx.saved_tensors
+        ratio = by_sigma / sigma
+        by_V = torch.addr(V * ratio[:, None], by_mean, process.whitened, beta=-1)
+        return pullback(torch.linalg.solve_triangular(process.factor.mT, by_V.mT, upper=True).mT, ratio / 2), None
 
 
 @attrs.frozen(eq=False)
@@ -62,13 +84,15 @@ class Process:
     def _project(self, X: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The features of X (n x dim), V = k(X, training points) L^-T, and the posterior mean."""
         F = self.frame(X)
-        V = _whiten(self.factor, self.kernel(F, self.features))
-        return F, V, V @ self.whitened + self.mean
+        return F, *self.explain(self.kernel(F, self.features))
+
+    def explain(self, cross: Tensor) -> tuple[Tensor, Tensor]:
+        V = _whiten(self.factor, cross)
+        return V, V @ self.whitened + self.mean
 
     def marginals(self, X: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean and the variance at each of n points."""
-        F, V, mean = self._project(X)
-        return mean, self.kernel.diagonal(F) - torch.linalg.vecdot(V, V)
+        """The mean and the standard deviation at each of n points."""
+        return _Marginals.apply(self.frame(X), self)
 
     def joint(self, X: Tensor) -> tuple[Tensor, Tensor]:
         """The mean (batch x q) and the covariance (batch x q x q) at batch x q x dim points."""
@@ -129,12 +153,8 @@ class GaussianProcess(Model):
             noise = observation_noise[..., i] if given else process.noise * observation_noise  # type: ignore[index]
             # GPyTorch warns of any variance below 1e-10.
             floor = (1.1e-10 - covariance.diagonal(dim1=-2, dim2=-1)).clamp_min(0)
-            normals.append(
-                MultivariateNormal(mean, to_linear_operator(covariance + (floor + noise).diag_embed()))
-            )
-        joint = (
-            normals[0] if len(normals) == 1 else MultitaskMultivariateNormal.from_independent_mvns(normals)
-        )
+            normals.append(MultivariateNormal(mean, to_linear_operator(covariance + (floor + noise).diag_embed())))
+        joint = normals[0] if len(normals) == 1 else MultitaskMultivariateNormal.from_independent_mvns(normals)
         posterior = GPyTorchPosterior(joint)
         return posterior if posterior_transform is None else posterior_transform(posterior=posterior, X=X)
 
@@ -150,17 +170,13 @@ class GaussianProcess(Model):
         )
 
 
-def mean_and_sigma(
-    model: Model, X: Tensor, transform: PosteriorTransform | None = None
-) -> tuple[Tensor, Tensor]:
+def mean_and_sigma(model: Model, X: Tensor, transform: PosteriorTransform | None = None) -> tuple[Tensor, Tensor]:
     """Any model's posterior mean and standard deviation at batch x 1 x dim points, each batch x outcomes."""
     if isinstance(model, GaussianProcess) and transform is None:
         parts = [process.marginals(X.flatten(0, -2).double()) for process in model.processes]
-        mean, variance = (
-            parts[0] if len(parts) == 1 else (torch.stack(p, -1) for p in zip(*parts, strict=True))
-        )
+        mean, sigma = parts[0] if len(parts) == 1 else (torch.stack(p, -1) for p in zip(*parts, strict=True))
     else:
         posterior: Any = model.posterior(X, posterior_transform=transform)
-        mean, variance = posterior.mean, posterior.variance
+        mean, sigma = posterior.mean, posterior.variance.clamp_min(MIN_VARIANCE).sqrt()
     shape = (*X.shape[:-2], -1)
-    return mean.reshape(shape), variance.clamp_min(1e-14).sqrt().reshape(shape)
+    return mean.reshape(shape), sigma.reshape(shape)

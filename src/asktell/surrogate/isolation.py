@@ -31,19 +31,24 @@ def check_device(device: str) -> None:
 
 
 @contextmanager
-def isolated(seed: int, size: int, device: str = "cpu") -> Iterator[None]:
-    """Gradients on, torch seeded and threads to suit `size` results; all restored afterwards."""
-    check_device(device)
-    gpus = [] if device == "cpu" else [torch.device(device)]
-    with _turn, _blas().limit(limits=1), torch.inference_mode(False), torch.random.fork_rng(gpus):
+def isolated(size: int) -> Iterator[None]:
+    """Gradients on, and threads to suit `size` results; all restored afterwards."""
+    with _turn, _blas().limit(limits=1), torch.inference_mode(False), torch.enable_grad():
         threads = torch.get_num_threads()
         try:
-            torch.default_generator.manual_seed(seed)
-            if gpus:
-                with torch.cuda.device(gpus[0]):
-                    torch.cuda.manual_seed(seed)
             torch.set_num_threads(threads if size >= THREADED_FROM else 1)
-            with torch.enable_grad():
-                yield
+            yield
         finally:
             torch.set_num_threads(threads)
+
+
+@contextmanager
+def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
+    """For users' models and acquisitions, which may draw from torch's global generator."""
+    gpus = [] if device == "cpu" else [torch.device(device)]
+    with _turn, torch.random.fork_rng(gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
+        yield

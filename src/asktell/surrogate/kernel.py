@@ -1,6 +1,7 @@
 """The covariance: a stationary kernel with a lengthscale per column, plus a linear and a quadratic trend."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -50,7 +51,21 @@ class Kernel:
         return torch.addcmul(dots * linear, dots, dots, value=quadratic).add_(correlations, alpha=amplitude)
 
     def __call__(self, F: Tensor, G: Tensor) -> Tensor:
-        return self.combine(correlation(F * self.stretch, G * self.stretch, self.smooth)[0], F @ G.mT)
+        return self.with_pullback(F, G)[0]
+
+    def with_pullback(self, F: Tensor, G: Tensor) -> tuple[Tensor, Callable[[Tensor, Tensor], Tensor]]:
+        """k(F, G), and the map from the gradients by it and by `diagonal(F)` to the gradient by F."""
+        (amplitude, linear, quadratic), A, B, dots = self.weights, F * self.stretch, G * self.stretch, F @ G.mT
+        correlations, slope = correlation(A, B, self.smooth)
+
+        def pullback(by_kernel: Tensor, by_diagonal: Tensor) -> Tensor:
+            pull = by_kernel * slope
+            stationary = torch.addmm(pull.sum(1, keepdim=True) * A, pull, B, beta=-1)
+            own = by_diagonal * (torch.linalg.vecdot(F, F) * (4 * quadratic) + 2 * linear)
+            trend = torch.addmm(own[:, None] * F, by_kernel * (dots * (2 * quadratic) + linear), G)
+            return torch.addcmul(trend, stationary, self.stretch, value=amplitude / 3)
+
+        return self.combine(correlations, dots), pullback
 
     def diagonal(self, F: Tensor) -> Tensor:
-        return self.combine(1.0, (F * F).sum(-1))
+        return self.combine(1.0, torch.linalg.vecdot(F, F))

@@ -1,7 +1,7 @@
 """The negative log posterior of the hyperparameters, with its derivatives in closed form."""
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ PRIORS = np.array(  # of each log: mean, standard deviation, and bounds
         (0, 2, -9, 12),  # amplitude
         (-3, 2, -20, 9),  # linear trend
         (-4.5, 2, -20, 9),  # quadratic trend
-        (-9, 4, -25, 2),  # noise
+        (-12, 4, -25, 2),  # noise
         (0, 3, -25, 8),  # the warp's offset
     ]
 )
@@ -34,6 +34,18 @@ class Assumptions(NamedTuple):
     pessimistic: bool = False  # the unexplored is worse than the average result
 
 
+@lru_cache(maxsize=16)
+def _prior(coarse: tuple[bool, ...]) -> tuple[Array, Array, Array]:
+    """The mean, the precision and the bounds of theta."""
+    # A log lengthscale is the sum of two normal parts: one of its own, and one that all share. Coarse
+    # columns say little about theirs, and are held near a long one, so that their levels inform each other.
+    dim, own, shared = len(coarse), 0.5**2, np.where(coarse, 0.3, 1)
+    mean = np.concatenate([0.5 * math.log(dim) - 1 + np.where(coarse, 0.7, 0), PRIORS[:, 0]])
+    precision = np.diag(np.concatenate([np.full(dim, 1 / own), PRIORS[:, 1] ** -2]))
+    precision[LENGTHSCALES, LENGTHSCALES] -= np.outer(shared, shared) / own / (own + shared @ shared)
+    return mean, precision, np.concatenate([np.tile([-7, 7], (dim, 1)), PRIORS[:, 2:]])
+
+
 def _array(tensor: Tensor) -> Array:
     return tensor.numpy(force=True)
 
@@ -43,14 +55,8 @@ class Likelihood:
 
     def __init__(self, frame: Frame, X: Array, y: Array, sem: Array, assume: Assumptions) -> None:
         self.frame, self.X, self._assume = frame, frame.tensor(X), assume
-        self._warp, self._unknown, self._known = Warp(y), np.isnan(sem), np.nan_to_num(sem) ** 2
-        # A log lengthscale is the sum of two normal parts: one of its own, and one that all share. Coarse
-        # columns say little about theirs, and are held near a long one, so that their levels inform each other.
-        own, shared = 0.6**2, np.where(frame.coarse, 0.3, 1)
-        self.prior = np.concatenate([0.5 * math.log(frame.dim) - 1 + 0.7 * frame.coarse, PRIORS[:, 0]])
-        self.precision = np.diag(np.concatenate([np.full(frame.dim, 1 / own), PRIORS[:, 1] ** -2]))
-        self.precision[LENGTHSCALES, LENGTHSCALES] -= np.outer(shared, shared) / own / (own + shared @ shared)
-        self.bounds = np.concatenate([np.tile([-7, 7], (frame.dim, 1)), PRIORS[:, 2:]])
+        self._warp, self._unknown, self._known = Warp(y), np.isnan(sem), np.fmax(sem, 0) ** 2
+        self.prior, self.precision, self.bounds = _prior(tuple(frame.coarse.tolist()))
 
     def unpack(self, theta: Array) -> tuple[Hyperparameters, Warped, Array]:
         """The hyperparameters, the warped results, and the noise variance of each."""

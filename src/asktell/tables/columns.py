@@ -14,9 +14,7 @@ class Columns:
 
     def __init__(self, definition: Definition, outcomes: Iterable[str]) -> None:
         self.taken = list(definition.space.names)
-        self.outcomes = {
-            name: self.claim(name, "outcome") for name in dict.fromkeys([*definition.outcomes, *outcomes])
-        }
+        self.outcomes = {name: self.claim(name, "outcome") for name in dict.fromkeys([*definition.outcomes, *outcomes])}
         self.id, self.status, self.reason = (self.claim(name, "trial") for name in ("id", "status", "reason"))
         self.sem = {name: self.claim(f"{name} sem", "trial") for name in self.outcomes}
 

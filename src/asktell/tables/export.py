@@ -19,9 +19,7 @@ def to_frame(definition: Definition, trials: Sequence[Trial], spelt: bool = Fals
         values = [trial.params.get(name) for trial in trials]
         if isinstance(parameter, Choice) and spelt:
             cells = dict(zip(map(repr, parameter.values), spellings(parameter), strict=True))
-            values = [
-                cells.get(repr(t.params[name]), t.params[name]) if name in t.params else None for t in trials
-            ]
+            values = [cells.get(repr(t.params[name]), t.params[name]) if name in t.params else None for t in trials]
         # pandas would turn None into NaN, and whole numbers beside it into floats.
         mixed = isinstance(parameter, Choice | Integer) and len(set(map(type, values))) > 1
         data[name] = pd.Series(values, dtype=object if mixed else None)
@@ -32,7 +30,5 @@ def to_frame(definition: Definition, trials: Sequence[Trial], spelt: bool = Fals
     if any(trial.reason for trial in trials):
         data[columns.reason] = [trial.reason or None for trial in trials]
     for name in dict.fromkeys(name for trial in trials for name in trial.notes):
-        data[columns.claim(name, "note")] = pd.Series(
-            [trial.notes.get(name) for trial in trials], dtype=object
-        )
+        data[columns.claim(name, "note")] = pd.Series([trial.notes.get(name) for trial in trials], dtype=object)
     return pd.DataFrame(data)

@@ -59,9 +59,7 @@ class Import:
             try:
                 old = study.find(row.id)
             except InvalidValue as error:
-                raise sheet.error(
-                    row.number, "id", f"{error} Clear the id to add the row as a new trial."
-                ) from None
+                raise sheet.error(row.number, "id", f"{error} Clear the id to add the row as a new trial.") from None
             self._revise(old, row)
         for _, new in self._unmatched([pair for pair in unnumbered if pair[1].status != "pending"]):
             self.changed[next_id] = attrs.evolve(new, id=next_id)
@@ -74,9 +72,7 @@ class Import:
             return old  # an earlier experiment without a result says nothing
         missing = [name for name in definition.outcomes if name not in row.outcomes]
         if row.outcomes and missing and not row.status:
-            raise self._sheet.error(
-                row.number, missing[0], "It is blank. Fill it in, or set the status to failed."
-            )
+            raise self._sheet.error(row.number, missing[0], "It is blank. Fill it in, or set the status to failed.")
         try:
             new = results.placed(definition, new, _restored(row.params, old.params))
             if row.outcomes:
@@ -90,11 +86,7 @@ class Import:
             mark = results.failed if status == "failed" else results.discarded
             new = mark(new, row.reason or (old.reason if old.status == status else ""))
         notes = {name: value for name, value in row.notes.items() if not self._noted(old, name, value)}
-        return (
-            attrs.evolve(new, notes=FrozenDict(old.notes | json.loads(to_json(notes, "A note"))))
-            if notes
-            else new
-        )
+        return attrs.evolve(new, notes=FrozenDict(old.notes | json.loads(to_json(notes, "A note")))) if notes else new
 
     @staticmethod
     def _noted(trial: Trial, column: str, value: Any) -> bool:
@@ -106,20 +98,14 @@ class Import:
             return  # the sheet is older than the result
         new = self._edited(old, row)
         if self._rows_by_id.setdefault(old.id, new) != new:
-            raise self._sheet.error(
-                row.number, "id", f"Trial {old.id} has two rows. Clear the id of a replicate."
-            )
+            raise self._sheet.error(row.number, "id", f"Trial {old.id} has two rows. Clear the id of a replicate.")
         withdrawn = new.status == "discarded" and attrs.evolve(new, status=old.status)
         if old.status != "pending" and not self._correct and not results.same_result(old, withdrawn or new):
             before, after = ({"status": t.status} | t.params | t.outcomes for t in (old, new))
             column = next((name for name in reversed(after) if before.get(name) != after[name]), None)
-            change = (
-                f"{before.get(column)!r} on record, but {after[column]!r} here" if column else "another sem"
-            )
+            change = f"{before.get(column)!r} on record, but {after[column]!r} here" if column else "another sem"
             raise self._sheet.error(
-                row.number,
-                column,
-                f"Trial {old.id} has {change}. To replace it, use --correct (correct=True).",
+                row.number, column, f"Trial {old.id} has {change}. To replace it, use --correct (correct=True)."
             )
         if new != old:
             self.changed[old.id] = new
@@ -134,9 +120,7 @@ class Import:
                     earlier[key].append(trial)
         unmatched = []
         for row, new in unnumbered:
-            candidates = (
-                t for t in earlier[_content(new.params, new.outcomes)] if t.id not in self._rows_by_id
-            )
+            candidates = (t for t in earlier[_content(new.params, new.outcomes)] if t.id not in self._rows_by_id)
             if (old := next(candidates, None)) is None:
                 unmatched.append((row, new))
             elif _content(old.params, old.outcomes) == _content(new.params, new.outcomes):
@@ -155,9 +139,7 @@ def _read(study: Study, table: Any) -> tuple[Sheet, list[Row]]:
     others = {fold(name): name for name in sheet.frame if name not in columns.taken}
     for name in [*definition.space.names, columns.status]:
         if name not in sheet.frame and (close := get_close_matches(fold(name), others, n=1, cutoff=0.8)):
-            raise InvalidValue(
-                f"{sheet.source} has a column {others[close[0]]!r} but no {name!r}. Rename it."
-            )
+            raise InvalidValue(f"{sheet.source} has a column {others[close[0]]!r} but no {name!r}. Rename it.")
     return sheet, list(RowReader(definition, columns, sheet))
 
 
@@ -179,10 +161,6 @@ def check_replaceable(study: Study, path: Path) -> None:
         with study.reading():
             untold = Import(study, sheet, rows, study.next_id, correct=False).changed
     except InvalidValue as error:
-        raise InvalidValue(
-            f"{path} may hold untold results, so it was kept. Choose another name. ({error})"
-        ) from None
+        raise InvalidValue(f"{path} may hold untold results, so it was kept. Choose another name. ({error})") from None
     if untold:
-        raise InvalidValue(
-            f"{path} holds untold results or edits, so it was kept. Tell it, or choose another name."
-        )
+        raise InvalidValue(f"{path} holds untold results or edits, so it was kept. Tell it, or choose another name.")

@@ -54,11 +54,7 @@ class RowReader:
                 try:
                     if not is_blank(cell) and pd.isna(cell) is not True:
                         self._read(row, column, cell)
-                    elif (
-                        cell is None
-                        and (repr(None), None) in self._choices.get(column, ())
-                        and self._sheet.in_memory
-                    ):
+                    elif cell is None and (repr(None), None) in self._choices.get(column, ()) and self._sheet.in_memory:
                         row.params[column] = None
                 except InvalidValue as error:
                     raise self._sheet.error(position, column, error) from None
@@ -68,9 +64,7 @@ class RowReader:
         if column in self._choices:
             key = column, repr(cell)
             row.params[column] = (
-                self._seen[key]
-                if key in self._seen
-                else self._seen.setdefault(key, self._choice(column, cell))
+                self._seen[key] if key in self._seen else self._seen.setdefault(key, self._choice(column, cell))
             )
         elif column in self._space.by_name:
             row.params[column] = self._space.by_name[column].accept(self._number(column, cell), column)[0]
@@ -90,9 +84,7 @@ class RowReader:
         elif column == self._columns.reason:
             row.reason = str(cell)
         else:
-            storable = isinstance(cell, str | int | list | dict) or (
-                isinstance(cell, float) and math.isfinite(cell)
-            )
+            storable = isinstance(cell, str | int | list | dict) or (isinstance(cell, float) and math.isfinite(cell))
             row.notes[column] = cell if storable else str(cell)
 
     def _number(self, column: str, cell: Any) -> float:
