@@ -55,8 +55,8 @@ def test_failures_next_to_the_optimum(make):
 
 def test_optimum_on_the_border_of_failure(make):
     opt = loop(make(), lambda x, y: np.nan if x > 0.6 else (y - 0.4) ** 2 - x, 40)
-    assert opt.best.value < -0.56
-    assert sum(trial.params["x"] > 0.7 for trial in opt.trials[20:]) <= 6
+    assert opt.best.value < -0.59
+    assert sum(trial.params["x"] > 0.7 for trial in opt.trials[10:30]) <= 6
 
 
 def test_random_failures_do_not_fence_off_the_optimum(make):

@@ -34,7 +34,7 @@ def auto_batch(context: Context, n: int, device: str) -> Array:
     with isolated(len(context.X)):
         frame, seen = Frame(context.space, device), modelled(context)
         acceptance, acquisition = Acceptance.fit(seen, frame), partial(expected_improvement, augmented=True)
-        assume = Assumptions(warped=seen.Y.shape[1] == 1, pessimistic=True)
+        assume = Assumptions(warped=seen.Y.shape[1] == 1, pessimism=1)
         favoured = _favoured_step(seen) if can_close_up(seen) else None
 
         @cache

@@ -40,12 +40,20 @@ def fill(context: Context, n: int, seekers: Callable[[int], Iterable[Seeker]]) -
 
 
 def bayes_batch(
-    context: Context, n: int, acquisition: Acquisition, surrogate: Surrogate | None, maximize: bool, device: str
+    context: Context,
+    n: int,
+    acquisition: Acquisition,
+    surrogate: Surrogate | None,
+    maximize: bool,
+    smooth: bool,
+    device: str,
 ) -> Array:
     with isolated(len(context.X)), seeded(int(context.rng.integers(2**63)), device):
         frame, seen = Frame(context.space, device), modelled(context)
         seen = seen if maximize else attrs.evolve(seen, Y=-seen.Y)
-        model, seen = fit_objectives(seen, frame, Assumptions(smooth=True, pessimistic=maximize), surrogate)
+        model, seen = fit_objectives(
+            seen, frame, Assumptions(smooth=smooth, pessimism=1 if maximize else -1), surrogate
+        )
         seen = attrs.evolve(seen, pending=context.pending[:0], pending_ids=context.pending_ids[:0])
         seeker = Seeker(seen, model, acquisition, Acceptance.fit(seen, frame), frame, maximizing=maximize)
         return fill(context, n, lambda _: [seeker])

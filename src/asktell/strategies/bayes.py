@@ -31,12 +31,14 @@ class Bayes:
         surrogate: `(X, Y) -> Model`, given float64 tensors. By default, the built-in Gaussian process.
         maximize: False hands both of them data in which lower is better.
         device: Where the models run, such as `"cuda"`.
+        smooth: Gives the built-in process a Gaussian kernel in place of Matern-5/2.
     """
 
     acquisition: Callable[[Any, Context], Any]
     surrogate: Callable[[Any, Any], Any] | None = None
     maximize: bool = True
     device: str = attrs.field(default="cpu", converter=usable_device)
+    smooth: bool = False
 
     supports = EVERYTHING
 
@@ -52,7 +54,7 @@ class Bayes:
     def _from_model(self, context: Context, n: int) -> Array:
         from asktell.search.batch import bayes_batch
 
-        return bayes_batch(context, n, self.acquisition, self.surrogate, self.maximize, self.device)
+        return bayes_batch(context, n, self.acquisition, self.surrogate, self.maximize, self.smooth, self.device)
 
 
 def _beta(beta: float | None) -> float | None:
@@ -92,4 +94,6 @@ class LCB:
     supports = EVERYTHING
 
     def propose(self, context: Context, n: int) -> Array:
-        return Bayes(partial(_preset, "confidence_bound", beta=self.beta), device=self.device).propose(context, n)
+        # The bound explores by its nature, and a smoother model lets it settle sooner.
+        acquisition = partial(_preset, "confidence_bound", beta=self.beta)
+        return Bayes(acquisition, device=self.device, smooth=True).propose(context, n)

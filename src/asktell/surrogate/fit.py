@@ -78,6 +78,6 @@ def fit(
             memory["fit failed"] = True
     hyper, results, variances = likelihood.unpack(np.array(state["theta"]))
     # Uncertainty is greatest at the ends of ranges, and would draw the search there. Levels have no ends.
-    pessimism = assume.pessimistic * float(np.mean(~frame.coarse))
+    pessimism = assume.pessimism * float(np.mean(~frame.coarse))
     z, noise = frame.tensor(results.z), frame.tensor(variances)
     return Process.train(frame, hyper, likelihood.X, z, noise, pessimism), results

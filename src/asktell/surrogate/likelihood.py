@@ -31,7 +31,7 @@ class Assumptions(NamedTuple):
 
     smooth: bool = False  # a Gaussian kernel in place of Matern-5/2
     warped: bool = False  # the results may need a log scale
-    pessimistic: bool = False  # the unexplored is worse than the average result
+    pessimism: float = 0  # how far the unexplored lies below the average result, in standard deviations
 
 
 @lru_cache(maxsize=16)
