@@ -7,7 +7,6 @@ import argparse
 import os
 import shutil
 from concurrent.futures import ProcessPoolExecutor, as_completed
-from importlib.util import find_spec
 from multiprocessing import get_context
 
 import numpy as np
@@ -40,7 +39,7 @@ FEATURES = [
 
 def make_missing(runs):
     known = {name: curves.load(name) for name in {name for name, _, _ in runs}}
-    missing = [run for run in runs if run[1:] not in known[run[0]] and (run[0] != "hebo" or find_spec("hebo"))]
+    missing = [run for run in runs if run[1:] not in known[run[0]]]
     with ProcessPoolExecutor(os.cpu_count(), get_context("spawn")) as pool:
         started = {pool.submit(curves.regret_curve, *run): run for run in missing}
         try:
@@ -96,6 +95,7 @@ def main():
     parser.add_argument("--quick", action="store_true", help="one seed of bbob5 and the classics")
     parser.add_argument("--fresh", action="store_true", help="forget our own curves, as after a change")
     parser.add_argument("--tuning", action="store_true", help="use the seeds for tuning, against optuna-gp")
+    parser.add_argument("--hebo", action="store_true", help="also make the curves that HEBO lacks (slow)")
     parser.add_argument("--strategy", default="auto")
     parser.add_argument("--plot", help="a .png to write")
     options = parser.parse_args()
@@ -116,7 +116,7 @@ def main():
         for problem in FAMILIES[family]
         for seed in seeds
     }
-    make_missing(runs)
+    make_missing([run for run in runs if run[0] != "hebo" or options.hebo])
     ours, theirs = curves.load(options.strategy), {peer: curves.load(peer) for peer in PLAN}
     pairs = {(f, peer): Paired(ours, theirs[peer], FAMILIES[f], seeds) for (f, peer), seeds in plan.items()}
     pairs = {key: paired for key, paired in pairs.items() if paired.ours}
