@@ -154,22 +154,21 @@ def alone():
         print(f"| {label} | {n:,} | {first:.0f} | {later:.1f} | {peak:.2f} |", flush=True)
 
 
-def _busy(**params):
-    end = time.process_time() + 0.05
-    while time.process_time() < end:
-        pass
-    return levy(vector(params))
-
-
 def _run_time(n, workers, threads):
     if threads:
         torch.set_num_threads(threads)
         threadpool_limits(threads)
     warm_up()
-    optimizer, problem = Optimizer(box([(0, 1)] * 10), seed=0), plain(10)
-    for params, (value,) in history(problem, n):
-        optimizer.tell(params, value)
-    f = _busy if workers > 1 else lambda **params: levy(vector(params))
+    optimizer = Optimizer(box([(0, 1)] * 10), seed=0)
+
+    def f(**params):
+        end = time.process_time() + 0.05 * (workers > 1)
+        while time.process_time() < end:
+            pass
+        return 10 * sum((x - 0.55) ** 2 for x in params.values())
+
+    for params, _ in history(plain(10), n):
+        optimizer.tell(params, 10 * sum((x - 0.55) ** 2 for x in params.values()))
     return mean_time(lambda: optimizer.run(f, n + 60, workers=workers, progress=False), 1) / 60
 
 
@@ -230,6 +229,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     threadpool_limits(1)
     warm_up()
-    print(f"| case | results x parameters | Optuna | {' | '.join(STRATEGIES)} |\n|---|---|---|---|---|---|")
+    if {"sizes", "features"} & set(chosen):
+        print(f"| case | results x parameters | Optuna | {' | '.join(STRATEGIES)} |\n|---|---|---|---|---|---|")
     for name in chosen:
         parts[name]()

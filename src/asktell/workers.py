@@ -54,7 +54,8 @@ class Processes(Executor):
         def relay(inner: Future[Any]) -> None:
             error = inner.exception()
             if isinstance(error, loky.BrokenProcessPool):
-                future.set_exception(WorkerDied(f"The worker process died. {error}"))
+                cause = str(error.__cause__ or "").strip('"\n').rpartition("\n")[2]  # a remote traceback's last line
+                future.set_exception(WorkerDied(f"The worker process died. {error} {cause}".strip()))
                 return
             self._idle.append(worker)
             future.set_exception(error) if error else future.set_result(inner.result())

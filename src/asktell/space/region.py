@@ -80,7 +80,9 @@ class Region:
         return self.rows[np.sort(np.argpartition(distances, n)[:n])] if n < len(distances) else self.rows
 
     def _distances(self, X: Array, x: Array) -> Array:
-        distances = np.einsum("ij,ij->i", X, X) - 2 * X @ x
+        """Squared, less a constant."""
+        distances = X @ (-2 * x)
+        distances += self.space.row_squares if X is self.space.rows else np.einsum("ij,ij->i", X, X)
         for column in np.flatnonzero(self.space.categorical):
             gap = X[:, column] - x[column]
             distances += (np.abs(gap) > 0.5 / self.space.sizes[column]) - gap**2

@@ -73,6 +73,10 @@ class Space:
         return None if self.table is None else self.to_unit(self.table)
 
     @cached_property
+    def row_squares(self) -> Array:
+        return np.einsum("ij,ij->i", self.row_index.X, self.row_index.X)
+
+    @cached_property
     def row_index(self) -> PointSet:
         return PointSet(np.empty((0, self.dim)) if self.rows is None else self.rows)
 

@@ -39,7 +39,8 @@ def _prior(coarse: tuple[bool, ...]) -> tuple[Array, Array, Array]:
     """The mean, the precision and the bounds of theta."""
     # A log lengthscale is the sum of two normal parts: one of its own, and one that all share. Coarse
     # columns say little about theirs, and are held near a long one, so that their levels inform each other.
-    dim, own, shared = len(coarse), 0.5**2, np.where(coarse, 0.3, 1)
+    dim, shared = len(coarse), np.where(coarse, 0.3, 1)
+    own = np.clip(dim / 40, 0.25, 2.5)  # a variance: among many parameters, some are likely to be idle
     mean = np.concatenate([0.5 * math.log(dim) - 1 + np.where(coarse, 0.7, 0), PRIORS[:, 0]])
     precision = np.diag(np.concatenate([np.full(dim, 1 / own), PRIORS[:, 1] ** -2]))
     precision[LENGTHSCALES, LENGTHSCALES] -= np.outer(shared, shared) / own / (own + shared @ shared)
