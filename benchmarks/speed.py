@@ -78,11 +78,13 @@ def step_time(name, problem, results, steps):
 
 
 def beside_optuna(label, problem, n, steps, peer_steps, first=False):
-    runs = []
+    runs, deadline = [], time.monotonic() + 30
     for seed in range(8 if n <= 100 else 1):  # short runs are repeated in turns, as the machine's pace drifts
         results = history(problem, n, seed)
         counts = {"optuna-gp": peer_steps} | dict.fromkeys(STRATEGIES, steps)
         runs.append([step_time(name, problem, results, count) for name, count in counts.items()])
+        if time.monotonic() > deadline:
+            break
     theirs, *ours = np.mean(runs, axis=0)
     for i, title in [(1, label), (0, "first ask")][: 1 + first]:
         cells = " | ".join(f"{times[i]:.1f} ({theirs[i] / times[i]:.1f}x)" for times in ours)
