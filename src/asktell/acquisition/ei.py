@@ -25,7 +25,8 @@ class _LogImprovement(torch.autograd.Function):
         ratio = torch.special.erfcx(capped * -math.sqrt(0.5)) * math.sqrt(math.pi / 2)
         rest = torch.where(u < -1e4, u.pow(-2), u * ratio + 1)
         scale = rest * sigma
-        ctx.parts, discount = (ratio, scale, sigma, noise), 1 / math.sqrt(2 * math.pi)
+        ctx.parts = ratio, scale, sigma, noise
+        discount: Tensor | float = 1 / math.sqrt(2 * math.pi)
         if noise:  # 1 - sqrt(noise / total), written so that it does not cancel
             total = sigma.square().add_(noise)
             discount = discount * sigma.square() / total.add(total.sqrt(), alpha=math.sqrt(noise))
