@@ -135,7 +135,7 @@ class Range:
 class Real(Range):
     """A real number from `low` to `high`, both included.
 
-    Args:
+    Attributes:
         low: The least value.
         high: The greatest value.
         log: Search on a log scale.
@@ -183,7 +183,7 @@ def _identity(value: Any) -> Hashable:
 class Choice:
     """One of a list of values.
 
-    Args:
+    Attributes:
         values: The values, which come back as given.
         ordered: Neighbours in the list are alike. Numbers are then modelled by their value.
         when: The values of other parameters under which this one exists.

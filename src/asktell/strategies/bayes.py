@@ -25,7 +25,7 @@ def usable_device(device: str) -> str:
 class Bayes:
     """Maximizes any BoTorch acquisition function over any BoTorch model.
 
-    Args:
+    Attributes:
         acquisition: `(model, context) -> AcquisitionFunction`. In that context `X` and `Y` are what the
             model has seen: `Y` is standardized, and pending points appear with the result expected of them.
         surrogate: `(X, Y) -> Model`, given float64 tensors. By default, the built-in Gaussian process.
