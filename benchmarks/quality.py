@@ -24,7 +24,7 @@ PLAN = {  # peer -> family -> seeds
     "optuna-gp": SEEDS,
     "optuna-tpe": CHEAP,
     "random-search": CHEAP,
-    "botorch": {"bbob5": 1, "classics": 3},
+    "botorch": {"bbob5": 2, "classics": 3},
     "ax": {"bbob5": 1, "classics": 3},
     "hebo": {"bbob5": 1, "classics": 1},
 }
