@@ -41,9 +41,6 @@ def maximize(
 ) -> Array:
     """Admitted points, best first."""
 
-    def clear(X: Array) -> Array:
-        return is_clear(X, pending)
-
     def score(X: Array) -> Array:
         values = landscape.values(X)
         return np.where(np.isfinite(values), values, -1e300)
@@ -51,10 +48,10 @@ def maximize(
     listed = region.listed(MAX_LISTED)
     if listed is not None and len(listed):
         X = listed[rng.permutation(len(listed))]  # so that ties fall at random
-        return X[np.lexsort((-score(X), ~clear(X)))]
+        return X[np.lexsort((-score(X), ~is_clear(X, pending)))]
 
     X, local = _candidates(region, box, incumbents, rng)
-    if (spaced := clear(X)).any():
+    if (spaced := is_clear(X, pending)).any():
         X, local = X[spaced], local[spaced]
     values = score(X)
     order = np.argsort(-values, kind="stable")
@@ -62,7 +59,7 @@ def maximize(
     for _ in range(ROUNDS):
         moves = _moves(landscape, region, box, X[starts], rng)  # starts x moves x dim
         flat = moves.reshape(-1, X.shape[1])
-        good = region.admits(flat) & clear(flat)
+        good = region.admits(flat) & is_clear(flat, pending)
         if not good.any():
             break
         scores = np.full(len(flat), -np.inf)
@@ -80,17 +77,16 @@ def maximize(
 
 def _candidates(region: Region, box: Box, incumbents: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """Admitted points, and a mask of those that were drawn near an incumbent."""
-    count = CANDIDATES
     if region.rows is not None:
-        spread = region.sample(4 * count, rng, at_least=1)
-        near = region.nearest_rows(incumbents[rng.integers(len(incumbents))], 2 * count)
+        spread = region.sample(4 * CANDIDATES, rng, at_least=1)
+        near = region.nearest_rows(incumbents[rng.integers(len(incumbents))], 2 * CANDIDATES)
         X = np.vstack([spread, near])
     else:
-        spread = box.draw(region.space, count, rng)
-        X = region.project(box.clip(np.vstack([spread, perturb(region.space, box, incumbents, count, rng)])))
+        spread = box.draw(region.space, CANDIDATES, rng)
+        X = region.project(box.clip(np.vstack([spread, perturb(region.space, box, incumbents, CANDIDATES, rng)])))
     good = region.admits(X)
     if good.sum() < 16:
-        X = np.vstack([X[good], region.sample(count, rng, at_least=1)])
+        X = np.vstack([X[good], region.sample(CANDIDATES, rng, at_least=1)])
         return X, np.arange(len(X)) < good.sum()
     return X[good], (np.arange(len(X)) >= len(spread))[good]
 

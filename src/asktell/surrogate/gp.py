@@ -34,7 +34,7 @@ def _whiten(factor: Tensor, rows: Tensor) -> Tensor:
 
 
 class _Marginals(torch.autograd.Function):
-    """A process's mean and standard deviation at some features. One autograd node costs half of what its parts do."""
+    """A process's mean and standard deviation at some features, as one autograd node for speed."""
 
     @staticmethod
     def forward(ctx: Any, F: Tensor, process: "Process") -> tuple[Tensor, Tensor]:
