@@ -52,7 +52,12 @@ class Asker:
         return bool(fixed) and all(name in fixed for name in self._study.definition.space.required(fixed))
 
     def ask(
-        self, n: int, fixed: Mapping[str, Any], runner: int | None = None, room: Callable[[], int] | None = None
+        self,
+        n: int,
+        fixed: Mapping[str, Any],
+        runner: int | None = None,
+        room: Callable[[], int] | None = None,
+        deliver: Callable[[list[Trial]], None] | None = None,
     ) -> list[Trial]:
         """`room` caps `n`. It is called during the turn, so that runs which share a budget keep to it."""
         if n > MAX_BATCH:
@@ -81,6 +86,8 @@ class Asker:
                 ]
                 text = to_json({"owner": owner, "memory": context.memory}, "The strategy's context.memory")
                 with study.writing() as change:
+                    if deliver:
+                        deliver(trials)  # if it raises, nothing is saved
                     change.entries += trials
                     change.memory = text
             except BaseException:

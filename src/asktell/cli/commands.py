@@ -1,17 +1,15 @@
 """The commands."""
 
 import signal
-import sys
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import click
 
 from asktell import comparison, registry
+from asktell.cli.group import Group
 from asktell.cli.output import print_json, print_study, print_trials, tally
-from asktell.errors import AsktellError, InvalidValue, StrategyError
+from asktell.errors import InvalidValue, StrategyError
 from asktell.optimizer import Optimizer
 from asktell.trial import Trial
 
@@ -22,22 +20,7 @@ study_argument = click.argument("study")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-class _Group(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
-                return super().invoke(ctx)
-        except BrokenPipeError:
-            raise
-        except (AsktellError, OSError) as error:
-            raise click.ClickException(str(error)) from None
-        except KeyboardInterrupt:
-            click.echo("\nInterrupted. Every finished result is kept.", err=True)
-            sys.exit(130)
-
-
-@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.group(cls=Group, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(package_name="asktell")
 def main() -> None:
     """Bayesian optimization for experiments and programs.
