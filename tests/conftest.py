@@ -4,8 +4,8 @@ import sys
 import uuid
 from pathlib import Path
 
+import psycopg
 import pytest
-import sqlalchemy as sa
 from click.testing import CliRunner
 from hatchling.builders.wheel import WheelBuilder
 
@@ -39,13 +39,10 @@ def place(kind, tmp_path):
         return
     if not (url := os.environ.get("ASKTELL_TEST_POSTGRESQL")):
         pytest.skip("ASKTELL_TEST_POSTGRESQL is not set")
-    schema, engine = f"test_{uuid.uuid4().hex}", sa.create_engine(url.replace("://", "+psycopg://", 1))
-    with engine.begin() as connection:
-        connection.execute(sa.schema.CreateSchema(schema))
+    schema = f"test_{uuid.uuid4().hex}"
     yield f"{url}?options=-csearch_path%3D{schema}"
-    with engine.begin() as connection:
-        connection.execute(sa.schema.DropSchema(schema, cascade=True))
-    engine.dispose()
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"DROP SCHEMA IF EXISTS {schema} CASCADE")
 
 
 @pytest.fixture(params=["memory", "sqlite", "postgresql"])
@@ -56,6 +53,11 @@ def storage(request, tmp_path):
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database(request, tmp_path):
     yield from place(request.param, tmp_path)
+
+
+@pytest.fixture
+def postgresql(tmp_path):
+    yield from place("postgresql", tmp_path)
 
 
 @pytest.fixture(scope="session")

@@ -154,11 +154,11 @@ def test_more_results_than_are_modelled():
 def test_only_models_import_torch(tmp_path):
     code = """
 import sys, asktell, asktell.cli, asktell.testing
-heavy = lambda: {"torch", "scipy", "pandas", "matplotlib", "sqlalchemy"} & set(sys.modules)
+heavy = lambda: {"torch", "scipy", "pandas", "matplotlib"} & set(sys.modules)
 opt = asktell.Optimizer({"x": asktell.Real(0, 1)}, strategy="random")
 opt.tell(opt.ask(), 1), opt.best
 print(sorted(heavy()))
 asktell.Optimizer({"x": asktell.Real(0, 1)}, storage=sys.argv[1]).tell({"x": 0}, 1)
 print(sorted(heavy()))
 """
-    assert python(code, tmp_path / "s.db", stdout=subprocess.PIPE).communicate()[0] == "[]\n['sqlalchemy']\n"
+    assert python(code, tmp_path / "s.db", stdout=subprocess.PIPE).communicate()[0] == "[]\n[]\n"

@@ -50,7 +50,7 @@ def test_broken_function_stops_the_run(budget, spent):
     with pytest.raises(AsktellError, match="unexpected keyword") as caught:
         opt.run(lambda z: z, budget)
     assert isinstance(caught.value.__cause__, TypeError)
-    assert statuses(opt) == ["failed"] * spent
+    assert statuses(opt) == ["discarded"] * spent
 
 
 def test_timeout():

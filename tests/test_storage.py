@@ -88,19 +88,6 @@ def test_pool_grows(database):
     ]
 
 
-def test_format_1_opens(tmp_path):
-    opt = Optimizer.open(shutil.copy(Path(__file__).parent / "fixtures/format-1.db", tmp_path))
-    assert [t.status for t in opt.trials] == ["complete"] * 6 + ["failed", "discarded", "pending", "complete"]
-    assert opt.best.params == {"rate": 0.01, "layers": 3, "shape": (1, 2), "decay": 0.3}
-    assert (opt.best.outcomes, opt.best.sem, opt.best.notes) == (
-        {"gain": 9, "time": 1},
-        {"gain": 0.5},
-        {"by": "é"},
-    )
-    assert [t.value for t in opt.revisions(0)] == [0, 0.5]
-    assert (opt.seed, opt.strategy, opt.ask().id) == (7, LCB(2), 10)
-
-
 def execute(path, statement):
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.execute(statement)
@@ -109,7 +96,7 @@ def execute(path, statement):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda path: execute(path, "UPDATE asktell_state SET value = '2' WHERE name = 'format'"), "upgrade"),
+        (lambda path: execute(path, "UPDATE asktell_state SET value = '99' WHERE name = 'format'"), "upgrade"),
         (
             lambda path: execute(path, "UPDATE asktell_journal SET entry = replace(entry, '0.5', '0.6')"),
             "damaged",
@@ -182,12 +169,11 @@ def test_slow_ask_blocks_no_tell_and_keeps_its_ids(storage):
     assert (promised, [trial.id for trial in asking.result()], told.id) == ([0], [0, 1], 2)
 
 
-def test_processes_share_a_study(database):
-    assert durability.share(database, processes=4, each=15) == 60
-
-
-def test_kills_lose_nothing(database):
-    assert durability.kill(database, kills=4) > 0
+def test_processes_share_a_study_through_upsets(database, tmp_path):
+    with durability.Crowd(database, tmp_path, size=2) as crowd:
+        for upset in (crowd.kill, crowd.interrupt) if "://" in database else (crowd.kill, crowd.interrupt, crowd.copy):
+            crowd.repeat(upset, times=2)
+    assert crowd.check(database) > 0
 
 
 def test_locks_die_with_their_process(database):

@@ -1,6 +1,8 @@
 """What a study optimizes: its space, objectives and constraints."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +11,7 @@ import numpy as np
 
 from asktell.errors import InvalidType, InvalidValue, SpaceExhausted
 from asktell.space.constraints import Allowed, Constraint, Limit, Linear
-from asktell.space.parameters import Parameter
+from asktell.space.parameters import Choice, Integer, Real
 from asktell.space.points import PointSet
 from asktell.space.polytope import Polytope
 from asktell.space.region import Region
@@ -19,6 +21,7 @@ from asktell.values import Array
 
 Direction = str | Mapping[str, str]
 MAX_OBJECTIVES = 6
+PROBES = 1000  # points at which rules are compared, which tells apart two that differ on 0.3% of the space
 SIGNS = {"minimize": -1.0, "maximize": 1.0}
 
 
@@ -41,6 +44,19 @@ def _constraints(constraints: Iterable[Constraint] | Constraint) -> tuple[Constr
         if not isinstance(constraint, Constraint):
             raise InvalidType(f"A constraint must be a Linear, Allowed or Limit, not {constraint!r}.")
     return listed
+
+
+@attrs.frozen
+class Ruling:
+    """What is stored of the `Allowed` rules, which are code: their verdicts.
+
+    Attributes:
+        fingerprint: See `Definition.fingerprint`.
+        forbidden: The ids of the trials that break a rule.
+    """
+
+    fingerprint: str | None
+    forbidden: frozenset[int]
 
 
 @attrs.frozen(slots=False, eq=False)
@@ -87,18 +103,73 @@ class Definition:
         held = {self.space.column(name): self.space.unit(name, value) for name, value in fixed.items()}
         return Region(self.space, self.polytope, self.rules, held, (PointSet(tried),))
 
+    def with_rules(self, rules: Iterable[Allowed]) -> "Definition":
+        """This definition with these rules in hand, in place of any that it has."""
+        stored = [constraint for constraint in self.constraints if not isinstance(constraint, Allowed)]
+        return attrs.evolve(self, constraints=[*stored, *rules])
+
+    @cached_property
+    def fingerprint(self) -> str | None:
+        """A digest of the rules' verdicts at fixed points, by which another process knows them for its own."""
+        if not self.rules:
+            return None
+        rng = np.random.default_rng(0)
+        region = self.region(np.empty((0, self.space.dim)), {})
+        if region.rows is None:
+            probes = region.project(self.space.quantile(rng.random((PROBES, self.space.dim))))
+        else:
+            probes = region.rows[rng.permutation(len(region.rows))[:PROBES]]
+        return hashlib.sha256(region.admits(probes).tobytes()).hexdigest()[:16]
+
+    def objection(self, params: Mapping[str, Any]) -> str | None:
+        """Why this point may not be evaluated, or None if it may."""
+        space = self.space
+        try:
+            values, outside = space.accept(params)
+            point = space.complete(values)
+        except InvalidValue as error:
+            return str(error)
+        if outside:
+            return f"{outside[0]}={values[outside[0]]!r} is outside {space.by_name[outside[0]]}."
+        X = space.encode([point])
+        if space.rows is not None and not space.row_index.holds(X)[0]:
+            return "It is not a row of the pool."
+        if not self.region(X[:0], values).admits(X)[0]:
+            return "A constraint or a when= rules it out."
+        return None
+
+    def spans(self, params: Mapping[str, Any]) -> bool:
+        """Whether each value is within its bounds, on the grid or off it, or is among its choices."""
+        for name, value in params.items():
+            parameter = self.space.by_name[name]
+            if isinstance(parameter, Choice) and value not in parameter.values:
+                return False
+            if isinstance(parameter, Real | Integer) and not parameter.low <= value <= parameter.high:
+                return False
+        return True
+
+    def allows(self, trial: Trial) -> bool:
+        """Whether the trial meets the `Allowed` rules. Without them in hand, its record decides."""
+        if len(self.rules) == self.rule_count:
+            # A rule need not cope with a point from outside today's space, and must not cost a result.
+            with suppress(Exception):
+                return all(rule.rule(dict(trial.params)) for rule in self.rules)
+        return trial.allowed
+
     def judge(self, trial: Trial) -> Trial:
-        """The trial with the `value` and `feasible` that follow from its outcomes."""
+        """The trial with the `value`, `allowed` and `feasible` that follow from this definition."""
+        allowed = not self.rule_count or self.allows(trial)
         complete = trial.status == "complete"
         value = trial.outcomes[self.outcomes[0]] if complete and len(self.objectives) == 1 else None
         feasible = (
             complete
-            and (trial.allowed or not self.rule_count)
+            and allowed
             and all(limit.met_by(trial.outcomes) for limit in self.limits)
             and all(linear.met_by(trial.params) for linear in self.linear)
         )
-        same = (value, feasible) == (trial.value, trial.feasible)
-        return trial if same else attrs.evolve(trial, value=value, feasible=feasible)
+        if (value, allowed, feasible) == (trial.value, trial.allowed, trial.feasible):
+            return trial
+        return attrs.evolve(trial, value=value, allowed=allowed, feasible=feasible)
 
     def check(self) -> None:
         """Refuses constraints that cannot work."""
@@ -123,27 +194,3 @@ class Definition:
             self.region(np.empty((0, self.space.dim)), {}).sample(1, np.random.default_rng(0))
         except SpaceExhausted:
             raise empty from None
-
-    def check_continues(self, stored: "Definition") -> None:
-        """Refuses a change that would alter what the stored trials mean."""
-        old, new = stored.space.by_name, self.space.by_name
-        differences = [f"parameter {name!r} was removed" for name in old if name not in new]
-        differences += [f"parameter {name!r} was added" for name in new if name not in old]
-        differences += [
-            f"parameter {name!r} was {old[name]!r:.200} and is now {new[name]!r:.200}"
-            for name in old
-            if name in new and not _alike(old[name], new[name])
-        ]
-        if self.objectives != stored.objectives:
-            differences.append(f"direction was {stored.direction!r} and is now {self.direction!r}")
-        if differences:
-            raise InvalidValue(
-                "This does not fit the stored study:\n  "
-                + "\n  ".join(differences)
-                + "\nUndo the change, or start a new study and bring the results over with tell_table."
-            )
-
-
-def _alike(old: Parameter, new: Parameter) -> bool:
-    # A condition may list more values, for new choices, but the stored trials must keep their parameters.
-    return (old.numeric == new.numeric or type(old) is type(new)) and old.when.keys() == new.when.keys()

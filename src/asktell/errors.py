@@ -1,8 +1,12 @@
 """The errors and the warning that asktell raises."""
 
+import inspect
+import os
+import traceback
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
+from itertools import takewhile
 
 
 class AsktellError(Exception):
@@ -42,7 +46,10 @@ class AsktellWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, AsktellWarning, stacklevel=2)
+    """Warns, pointing at the user's line that led here."""
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    own_frames = list(takewhile(lambda file: file.startswith(os.path.dirname(__file__) + os.sep), files))
+    warnings.warn(message, AsktellWarning, stacklevel=len(own_frames) + 1)
 
 
 def unknown(what: str, given: object, known: Iterable[object]) -> InvalidValue:

@@ -8,7 +8,9 @@ import attrs
 import numpy as np
 
 from asktell.context import build_context
+from asktell.definition import SIGNS
 from asktell.errors import InvalidValue
+from asktell.history import History
 from asktell.normalizer import Normalizer
 from asktell.study import Study
 from asktell.trial import Trial
@@ -40,7 +42,7 @@ class Estimator:
 
     def __init__(self, study: Study, surrogate: Any) -> None:
         self.study, self._surrogate = study, surrogate
-        self._models: dict[str, tuple[tuple[int, int], OutcomeModel]] = {}
+        self._models: dict[str, tuple[tuple[History, int], OutcomeModel]] = {}
         self._outcomes: tuple[int, list[str]] = -1, []
 
     def __getstate__(self) -> dict[str, Any]:
@@ -51,7 +53,7 @@ class Estimator:
 
         study = self.study
         with study.reading():
-            version = study.defined_at, study.revision
+            version = study.history, study.revision  # the history is made anew when the definition or a verdict changes
             if name in self._models and self._models[name][0] == version:
                 return self._models[name][1]
             context, definition = build_context(study, {}, {}, {}), study.definition
@@ -87,6 +89,13 @@ class Estimator:
         return predictions
 
     def recommend(self, best: Trial) -> Trial:
-        model = self.model(self.study.definition.outcomes[0])
-        chosen = model.most_promising()
-        return best if chosen is None else self.study.trials[chosen]
+        """The feasible trial with the best estimate, among those within today's space."""
+        definition = self.study.definition
+        eligible = {t.id: t for t in self.study.all() if t.feasible and definition.spans(t.params)}
+        if not eligible:
+            raise InvalidValue(f"No feasible trial lies within today's space. The best outside it is {best.params}.")
+        name = definition.outcomes[0]
+        chosen = self.model(name).most_promising(list(eligible))
+        if chosen is None:
+            return max(eligible.values(), key=lambda trial: SIGNS[definition.objectives[name]] * trial.outcomes[name])
+        return eligible[chosen]

@@ -2,22 +2,63 @@
 
 import secrets
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import attrs
-import numpy as np
 
 from asktell import registry
 from asktell.context import Strategy
 from asktell.definition import Definition, Direction
-from asktell.errors import InvalidType, NoStudy
-from asktell.space.constraints import Constraint
+from asktell.differences import RULES_DIFFER, announce, check_continues, differences
+from asktell.errors import InvalidType, NoStudy, StorageError
+from asktell.space.constraints import Allowed, Constraint
 from asktell.space.parameters import Parameter
 from asktell.space.pool import Pool
 from asktell.space.space import Space
 from asktell.storage import Location, connect, format
+from asktell.storage.base import Change
 from asktell.study import Study
 from asktell.values import whole
+
+
+class Rules(tuple[Allowed, ...]):
+    """Constraints that replace a study's `Allowed` rules, and leave its other constraints alone."""
+
+
+@attrs.frozen
+class _Statement:
+    """What the user has said of a study: some fields of its definition, and perhaps a strategy."""
+
+    fields: dict[str, Any]
+    strategy: Strategy | None
+    stored: bool
+
+    def create(self) -> Definition:
+        """The definition of a new study."""
+        defaults: dict[str, Any] = {"direction": "minimize", "constraints": (), "seed": secrets.randbits(32)}
+        if self.strategy is None:
+            defaults["strategy"] = registry.describe(registry.create("auto"))
+        return self._checked(Definition(**defaults | self.fields, rule_count=0))
+
+    def restate(self, old: Definition) -> Definition:
+        """The stored definition, changed where the user has spoken."""
+        fields = dict(self.fields)
+        if isinstance(rules := fields.get("constraints"), Rules):
+            fields["constraints"] = old.with_rules(rules).constraints
+        new = attrs.evolve(old, **fields)
+        check_continues(old, new)
+        return self._checked(new)
+
+    def _checked(self, definition: Definition) -> Definition:
+        if "constraints" in self.fields:
+            definition = attrs.evolve(definition, rule_count=len(definition.rules))
+        definition.check()
+        if self.strategy is not None:
+            registry.check_supports(self.strategy, definition)
+        if self.stored:
+            format.dump(definition)  # refuses choices that cannot be stored
+        return definition
 
 
 def open_study(
@@ -31,36 +72,17 @@ def open_study(
     """Arguments that are None keep their stored values, or take their defaults in a new study."""
     if space is None and location is None:
         raise InvalidType("A new study needs a space, like {'x': Real(0, 1)}.")
+    if isinstance(constraints, Iterable) and not isinstance(constraints, Rules):
+        constraints = tuple(constraints)
     arguments = {
         "space": None if space is None else space.space if isinstance(space, Pool) else Space(space),
         "direction": direction,
-        "constraints": tuple(constraints) if isinstance(constraints, Iterable) else constraints,
+        "constraints": constraints,
         "seed": None if seed is None else whole(seed, "seed"),
         "strategy": None if strategy is None else registry.describe(strategy),
     }
-    given: dict[str, Any] = {name: value for name, value in arguments.items() if value is not None}
-
-    def restated(stored: Definition | None) -> Definition:
-        if stored is None:
-            auto = registry.describe(registry.create("auto")) if strategy is None else {}
-            defaults: dict[str, Any] = {
-                "direction": "minimize",
-                "constraints": (),
-                "seed": secrets.randbits(32),
-                "strategy": auto,
-            }
-            definition = Definition(**defaults | given, rule_count=0)
-        else:
-            definition = attrs.evolve(stored, **given)
-            definition.check_continues(stored)
-        if constraints is not None:
-            definition = attrs.evolve(definition, rule_count=len(definition.rules))
-        definition.check()
-        if strategy is not None:
-            registry.check_supports(strategy, definition)
-        if location is not None:
-            format.dump(definition)  # refuses choices that cannot be stored
-        return definition
+    given = {name: value for name, value in arguments.items() if value is not None}
+    statement = _Statement(given, strategy, stored=location is not None)
 
     # A new study is checked before its file is made, so that a refusal leaves nothing behind.
     fresh = None
@@ -69,32 +91,54 @@ def open_study(
     except NoStudy:
         if space is None:
             raise
-        fresh = restated(None)
+        fresh = statement.create()
         study = Study(connect(location, create=True))
     with study.reading():
         if study.defined_at < 0 and space is None:
             raise NoStudy("The study was never set up. Create it again, with its space.")
-    if given:
-        with study.writing() as change:
-            stored = study.definition if study.defined_at >= 0 else None
-            definition = restated(stored) if stored else fresh or restated(None)
-            if stored and _same(definition, stored):
-                study.use(attrs.evolve(definition, space=stored.space, direction=stored.direction))
-            else:
-                change.entries.append(definition)
+        if study.defined_at < 0 and _define(study, fresh or statement.create()):
+            return study
+        if given:
+            _resume(study, statement)
     return study
 
 
-def _same(one: Definition, other: Definition) -> bool:
-    """Whether only code and the order of names differ. repr tells the choice 1 from True."""
+def _define(study: Study, definition: Definition) -> bool:
+    """Gives a study its first definition. False if another process has been quicker."""
 
-    def summary(d: Definition) -> str:
-        parts = d.space.by_name, d.objectives, d.strategy.get("fields", {})
-        ordered = [sorted(part.items()) for part in parts]
-        return repr([ordered, d.linear, d.limits, d.rule_count, d.seed, d.strategy.get("name"), d.strategy.get("code")])
+    def decide(change: Change) -> bool:
+        if study.defined_at < 0:
+            change.entries.append(definition)
+        return bool(change.entries)
 
-    if summary(one) != summary(other):
-        return False
-    if one.space.table is None or other.space.table is None:
-        return one.space.table is other.space.table
-    return one.space.names == other.space.names and np.array_equal(one.space.table, other.space.table)
+    return study.write(decide)
+
+
+def _resume(study: Study, statement: _Statement) -> None:
+    """Takes the code that was handed back, and stores and announces whatever else has changed."""
+
+    def decide(change: Change) -> list[str]:
+        restated = statement.restate(study.definition)
+        if changes := _changes(study, restated):
+            change.entries.append(restated)
+        return changes
+
+    restated = statement.restate(study.definition)
+    if _changes(study, restated) and (changes := study.write(decide)):
+        announce("This changes the stored study, for all who use it", changes)
+    elif restated.rules:
+        study.hand_back(restated.rules)
+    if study.is_misjudged:  # a trial was told where the rules were absent
+        with suppress(StorageError):  # the study may be read-only
+            study.write(lambda change: change.entries.append(study.ruling(study.definition)))
+
+
+def _changes(study: Study, restated: Definition) -> list[str]:
+    stored = study.definition
+    changes = differences(stored, restated)
+    comparable = study.fingerprint and len(restated.rules) == stored.rule_count
+    # The fingerprint belongs to the stored space, whose points the new rules need not cope with.
+    with suppress(Exception):
+        if comparable and stored.with_rules(restated.rules).fingerprint != study.fingerprint:
+            changes.append(RULES_DIFFER)
+    return changes

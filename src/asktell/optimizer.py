@@ -1,20 +1,21 @@
 """The ask/tell interface."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
 from asktell import registry, results
-from asktell.asker import Asker
+from asktell.asker import Asker, Request
 from asktell.context import Strategy, current_normalizer
 from asktell.definition import SIGNS, Direction
-from asktell.errors import InvalidType, InvalidValue
+from asktell.errors import InvalidType, InvalidValue, StorageError
 from asktell.estimates import Estimator, Prediction
 from asktell.normalizer import Normalizer
-from asktell.opening import open_study
-from asktell.space.constraints import Constraint
+from asktell.opening import Rules, open_study
+from asktell.space.constraints import Allowed, Constraint
 from asktell.space.parameters import Parameter
 from asktell.space.pool import Pool
 from asktell.storage import Location
@@ -25,6 +26,16 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Params = Mapping[str, Any]
+
+
+@contextmanager
+def _showing(trial: Trial | int | Params, result: Any) -> Iterator[None]:
+    """Adds a result to the error that kept it from being saved."""
+    try:
+        yield
+    except StorageError as error:
+        which = f"{trial.id} at {trial.params}" if isinstance(trial, Trial) else trial
+        raise StorageError(f"{error}\nNot saved: trial {which} gave {result!r}.") from None
 
 
 class Optimizer:
@@ -63,7 +74,14 @@ class Optimizer:
         strategy: str | Strategy | None = None,
         constraints: Iterable[Constraint] | None = None,
     ) -> "Optimizer":
-        """Reopens a study. Only what is code (`Allowed`, `Bayes`) must be passed again, and only to ask."""
+        """Reopens a study. Only what is code (`Allowed`, `Bayes`) must be passed again, and only to ask.
+
+        `constraints` that are all `Allowed` replace only the study's rules, and its `Linear` and `Limit` stay.
+        """
+        if constraints is not None:
+            listed = list(constraints) if isinstance(constraints, Iterable) else [constraints]
+            rules = [constraint for constraint in listed if isinstance(constraint, Allowed)]
+            constraints = Rules(rules) if len(rules) == len(listed) else listed
         return cls(storage=storage, strategy=strategy, constraints=constraints)
 
     @overload
@@ -72,7 +90,8 @@ class Optimizer:
     def ask(self, n: int, *, fixed: Params | None = None) -> list[Trial]: ...
     def ask(self, n: int | None = None, *, fixed: Params | None = None) -> Trial | list[Trial]:
         """One new trial, or a list of `n`. `fixed` holds some parameters; all of them makes a replicate."""
-        trials = self._asker.ask(1 if n is None else whole(n, "n", least=0), {} if fixed is None else fixed)
+        count = 1 if n is None else whole(n, "n", least=0)
+        trials = self._asker.ask(Request(count, {} if fixed is None else fixed))
         return trials[0] if n is None else trials
 
     def tell(
@@ -98,11 +117,12 @@ class Optimizer:
         def finish(old: Trial, point: Params | None = params) -> Trial:
             return results.once(old, results.with_result(study.definition, old, result, sem, point, notes))
 
-        if not isinstance(trial, Mapping):
-            return study.update(trial, finish)
-        if params is not None:
-            raise InvalidType("params= goes with a Trial or an id. Put the values in the dict itself.")
-        return study.add(lambda blank: finish(blank, trial))
+        with _showing(trial, result):
+            if not isinstance(trial, Mapping):
+                return study.update(trial, finish)
+            if params is not None:
+                raise InvalidType("params= goes with a Trial or an id. Put the values in the dict itself.")
+            return study.add(lambda blank: finish(blank, trial))
 
     def fail(self, trial: Trial | int | Params, reason: str = "") -> Trial:
         """Records that this point breaks the evaluation. The search learns to keep away."""
@@ -125,7 +145,8 @@ class Optimizer:
     ) -> Trial:
         """Replaces a mistaken entry. `revisions` shows what it replaced."""
         study = self._study
-        return study.update(trial, lambda old: results.with_result(study.definition, old, result, sem, params))
+        with _showing(trial, result):
+            return study.update(trial, lambda old: results.with_result(study.definition, old, result, sem, params))
 
     def revisions(self, trial: Trial | int) -> list[Trial]:
         """Each finished form that a trial has had, oldest first, ending with its current one."""
@@ -138,7 +159,7 @@ class Optimizer:
         f: Callable[..., Any],
         budget: int,
         *,
-        workers: int = 1,
+        workers: int | None = None,
         executor: Executor | None = None,
         timeout: float | None = None,
         first: Iterable[Params] = (),
@@ -147,17 +168,22 @@ class Optimizer:
         """Calls `f(**params)` until the study holds `budget` complete or failed trials.
 
         Args:
-            f: Returns what `tell` takes as a result. An exception fails that trial only.
+            f: Returns what `tell` takes as a result. Values in a dict that are no numbers become notes.
+                An exception fails that trial only.
             budget: The total for the study, earlier trials included.
             workers: How many evaluations run at once: in processes of their own, if more than one.
-            executor: Runs the evaluations instead, `workers` at a time.
+            executor: Runs the evaluations instead, `workers` at a time; by default, as many as it has.
             timeout: Seconds after which no evaluation is started. Those under way are finished.
             first: Points to try before any other, unless the study already holds them.
             progress: Show a progress bar.
-        """
-        from asktell.runner import Run
 
-        Run(self._study, self._asker, f, budget, workers, executor, timeout, first).go(progress)
+        Raises:
+            EvaluationError: If `f` is broken. The trials that it spoiled are discarded.
+        """
+        from asktell.loop.runner import Plan, Run
+
+        plan = Plan(f, budget, workers, executor, timeout, first, progress)
+        Run(self._study, self._asker, plan).go()
 
     @property
     def seed(self) -> int:

@@ -66,8 +66,7 @@ def placed(definition: Definition, trial: Trial, params: Mapping[str, Any]) -> T
             f"Told values of {', '.join(map(repr, outside))} are outside the bounds or off the grid. "
             "They inform the model, but will not be suggested."
         )
-    allowed = all(rule.rule(dict(accepted)) for rule in definition.rules)
-    return attrs.evolve(trial, params=accepted, allowed=allowed)
+    return attrs.evolve(trial, params=accepted, allowed=True)  # until the rules have judged the new point
 
 
 def with_result(

@@ -1,96 +1,130 @@
-"""The current state of a study: its journal, replayed."""
+"""A ledger that is kept in step with a storage."""
 
 import threading
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
 
-import attrs
-
-from asktell.definition import Definition
+from asktell.definition import Definition, Ruling
+from asktell.differences import RULES_DIFFER, announce, differences
 from asktell.errors import InvalidType, InvalidValue
-from asktell.history import History
+from asktell.ledger import Ledger
 from asktell.space.constraints import Allowed
-from asktell.storage.base import Change, Entry, Storage
+from asktell.storage.base import LOCK_WAIT, Change, Entry, Storage
 from asktell.trial import NOTHING, Trial
 from asktell.values import plain
 
+T = TypeVar("T")
+ASK_LOCK = "ask"
 
-class Study:
-    """Safe to share between threads. Read its attributes inside `reading` or `writing`."""
 
-    definition: Definition
-    history: History
+class Study(Ledger):
+    """Safe to share between threads. Read its attributes inside `reading` or `write`, or with `guard` held."""
 
     def __init__(self, storage: Storage) -> None:
+        super().__init__()
         self.storage = storage
-        self.trials: dict[int, Trial] = {}
-        self.pending: set[int] = set()
-        self.counts: Counter[str] = Counter()
-        self.replaced: dict[int, list[Trial]] = defaultdict(list)
-        self.next_id = 0
-        self.revision = 0  # how many results have been told, corrected or discarded
-        self.defined_at = -1  # the position of the current definition in the journal
-        self._position = 0
-        self._guard = threading.RLock()
+        self.guard = threading.RLock()
+        self._rules: Sequence[Allowed] = ()  # in hand, for as long as they are the study's
+        self._seen = 0  # entries before this position are no news
+        self._half_replayed = False
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_guard": None}
+        return self.__dict__ | {"guard": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = state | {"_guard": threading.RLock()}
+        self.__dict__ = state | {"guard": threading.RLock()}
 
-    def use(self, definition: Definition) -> None:
-        """Looks at the trials through this definition from now on."""
-        self.definition, self.history = definition, History(definition)
-        self.trials = {i: definition.judge(trial) for i, trial in self.trials.items()}
-        self.history.stale.update(self.trials)
+    def reading(self) -> AbstractContextManager[Any]:
+        """Catches up with the storage. Within the block, no other thread changes the study."""
+        with self.guard:
+            self._catch_up(self.storage.read(self._start()))
+        return self.guard
+
+    def write(self, decide: Callable[[Change], T], wait: float = LOCK_WAIT) -> T:
+        """Saves what `decide` puts in a change, and returns its answer.
+
+        It sees the study up to date and with other writers shut out, so it is the place to check a write's
+        premises. It may be called more than once.
+        """
+        decided: list[tuple[T, list[Entry]]] = []
+
+        def complete(change: Change) -> None:
+            self._catch_up(change.unseen[self.position - start :])
+            answer = decide(change)
+            change.entries = self._judged(change.entries)
+            decided.append((answer, change.entries))
+
+        with self.guard:
+            start = self._start()
+            self.storage.write(start, complete, wait)
+            answer, entries = decided[-1]
+            self._replay(entries)
+        return answer
+
+    def _judged(self, entries: list[Entry]) -> list[Entry]:
+        """The entries as today's definition judges them, with any verdict that the storage lacks."""
+        if not entries:
+            return entries
+        if isinstance(new := entries[0], Definition):
+            return [*entries, self.ruling(new)] if new.rules else entries
+        definition = self.definition
+        entries = [definition.judge(entry) if isinstance(entry, Trial) else entry for entry in entries]
+        lacking = self.is_misjudged or (definition.rules and self.fingerprint is None)
+        return [self.ruling(definition), *entries] if lacking and not isinstance(new, Ruling) else entries
+
+    def _start(self) -> int:
+        """The position to read on from. After Ctrl-C in the middle of a replay, that is the beginning."""
+        if self._half_replayed:
+            self.clear()
+            self._half_replayed = False
+        return self.position
+
+    def _catch_up(self, entries: Sequence[Entry]) -> None:
+        """Replays what others have written, and tells the user if they changed the definition."""
+        if entries:
+            before = self.definition if self._seen else None
+            had_rules = bool(self._rules)
+            self._replay(entries)
+            if before is not None and before is not self.definition:
+                changes = differences(before, self.definition)
+                if had_rules and not self._rules and before.rule_count == self.definition.rule_count:
+                    changes.append(RULES_DIFFER)
+                announce("The study has been changed elsewhere", changes)
 
     def _replay(self, entries: Sequence[Entry]) -> None:
+        self._half_replayed = True
         for entry in entries:
             if isinstance(entry, Trial):
-                self._record(entry)
+                self.record_trial(entry)
+            elif isinstance(entry, Definition):
+                self._replay_definition(entry)
             else:
-                # Another process's definition arrives without the rules, which are code.
-                rules: Sequence[Allowed] = self.definition.rules if self.defined_at >= 0 else ()
-                if not entry.rules and len(rules) == entry.rule_count > 0:
-                    entry = attrs.evolve(entry, constraints=(*entry.constraints, *rules))
-                self.use(entry)
-                self.defined_at = self._position
-            self._position += 1
+                self._replay_ruling(entry)
+            self.position += 1
+        self._seen = max(self._seen, self.position)
+        self._half_replayed = False
 
-    def _record(self, trial: Trial) -> None:
-        if (old := self.trials.get(trial.id)) is not None:
-            self.counts[old.status] -= 1
-            if old.status != "pending":
-                self.replaced[old.id].append(old)
-        self.trials[trial.id] = trial
-        self.counts[trial.status] += 1
-        self.history.stale.add(trial.id)
-        if trial.status == "pending":
-            self.pending.add(trial.id)
-        else:
-            self.pending.discard(trial.id)
-            self.revision += 1
-        if trial.id >= self.next_id:
-            self.next_id = trial.id + 1
+    def _replay_definition(self, definition: Definition) -> None:
+        # Another process's definition arrives without the rules. Ours serve until a ruling shows them to differ.
+        if self.position >= self._seen and (definition.rules or len(self._rules) != definition.rule_count):
+            self._rules = definition.rules
+        self.record_definition(definition.with_rules(self._rules))
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        with self._guard:
-            self._replay(self.storage.read(self._position))
-            yield
+    def _replay_ruling(self, ruling: Ruling) -> None:
+        if self.position >= self._seen and self._rules and ruling.fingerprint != self.definition.fingerprint:
+            self._rules = ()
+            self.definition = self.definition.with_rules(())
+        self.record_ruling(ruling)
 
-    @contextmanager
-    def writing(self) -> Iterator[Change]:
-        with self._guard:
-            with self.storage.write(self._position) as change:
-                self._replay(change.unseen)
-                yield change
-            self._replay(change.entries)
+    def hand_back(self, rules: Sequence[Allowed]) -> None:
+        """Takes the code of the stored rules."""
+        with self.guard:
+            self._rules = rules
+            self.use(self.definition.with_rules(rules))
 
     def all(self) -> list[Trial]:
+        """The trials, by id."""
         with self.reading():
             return [self.trials[i] for i in sorted(self.trials)]
 
@@ -108,20 +142,29 @@ class Study:
         return found
 
     def free_id(self, change: Change) -> int:
-        """The lowest id that is neither used nor reserved by an ask."""
-        return max(self.next_id, change.reserved)
+        """The lowest id that is neither used nor reserved by an ask that is still under way."""
+        if change.reserved > self.next_id and self.storage.locks.is_held(ASK_LOCK):
+            return change.reserved
+        return self.next_id
 
     def add(self, edit: Callable[[Trial], Trial]) -> Trial:
         """Saves what `edit` makes of a blank trial: a point that was evaluated elsewhere."""
-        with self.writing() as change:
+
+        def decide(change: Change) -> Trial:
             new = edit(Trial(self.free_id(change), NOTHING, imported=True))
             change.entries.append(new)
-        return new
+            return new
 
-    def update(self, trial: Trial | int, edit: Callable[[Trial], Trial]) -> Trial:
+        return self.write(decide)
+
+    def update(self, trial: Trial | int, edit: Callable[[Trial], Trial], wait: float = LOCK_WAIT) -> Trial:
         """Saves what `edit` makes of a trial, if that differs."""
-        with self.writing() as change:
+
+        def decide(change: Change) -> Trial:
             old = self.find(trial)
-            if (new := edit(old)) != old:
+            new = edit(old)
+            if new != old or new.claim != old.claim:
                 change.entries.append(new)
-        return new
+            return new
+
+        return self.write(decide, wait)

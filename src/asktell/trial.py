@@ -11,6 +11,21 @@ NOTHING = FrozenDict()
 
 
 @attrs.frozen
+class Claim:
+    """A `run`'s hold on a trial, by which another run can take it over.
+
+    Attributes:
+        run: The number of the run that evaluates it, or None while it waits for one.
+        in_process: Whether it is evaluated in the run's own process, and so could be what kills that run.
+        deaths: How many processes have died while they evaluated it.
+    """
+
+    run: int | None
+    in_process: bool = False
+    deaths: int = 0
+
+
+@attrs.frozen
 class Trial:
     """An immutable record of one evaluation.
 
@@ -35,9 +50,9 @@ class Trial:
     notes: dict[str, Any] = attrs.field(default=NOTHING, hash=False)
     sem: dict[str, float] = attrs.field(default=NOTHING, hash=False, repr=False)
     reason: str = ""
-    # The slot of the `run` that evaluates it, so that another can take over; None when asked by hand.
-    runner: int | None = attrs.field(default=None, repr=False, eq=False)
-    # Whether it met the `Allowed` rules when told. They are code, and are gone after reopening.
+    # None unless a `run` asked for it.
+    claim: Claim | None = attrs.field(default=None, repr=False, eq=False)
+    # Whether it meets the `Allowed` rules. They are code, so a process without them goes by this record.
     allowed: bool = attrs.field(default=True, repr=False, eq=False)
     # Whether it was told as a dict or a row without an id, rather than asked.
     imported: bool = attrs.field(default=False, repr=False, eq=False)

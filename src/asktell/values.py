@@ -7,6 +7,7 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any, NoReturn
 
+import numpy as np
 from numpy.typing import NDArray
 
 from asktell.errors import InvalidType, InvalidValue
@@ -29,7 +30,11 @@ class FrozenDict(dict[str, Any]):
 def plain(value: Any) -> Any:
     """A NumPy or torch scalar as the Python object that it holds; anything else as it is."""
     shape = getattr(value, "shape", None)
-    return value.item() if isinstance(shape, tuple) and math.prod(shape) == 1 else value
+    if not isinstance(shape, tuple) or math.prod(shape) != 1:
+        return value
+    if isinstance(value, np.ndarray) and np.ma.is_masked(value):
+        return math.nan  # item() would give whatever lies under the mask
+    return value.item()
 
 
 def is_number(value: object) -> bool:

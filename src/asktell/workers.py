@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any
 
 from asktell.errors import EvaluationError
@@ -74,3 +74,17 @@ class Processes(Executor):
 def capacity(executor: Executor) -> int:
     """The size of a standard-library or loky pool. Other executors do not say, and need `workers=`."""
     return getattr(executor, "_max_workers", 1)
+
+
+class Supervisors(ThreadPoolExecutor):
+    """Threads that only wait for other processes."""
+
+
+def shares_process(executor: Executor) -> bool:
+    """Whether a function that crashes takes the caller down with it."""
+    return isinstance(executor, Inline | ThreadPoolExecutor) and not isinstance(executor, Supervisors)
+
+
+def is_death(error: BaseException | None) -> bool:
+    """Whether an executor reports that a worker died. Dask's error goes by its name, as Dask is optional."""
+    return isinstance(error, WorkerDied) or type(error).__name__ == "KilledWorker"

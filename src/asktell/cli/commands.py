@@ -1,7 +1,6 @@
 """The commands."""
 
 import signal
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
@@ -174,12 +173,13 @@ def run(
     fails the trial.
     """
     from asktell.cli.program import Program
+    from asktell.workers import Supervisors
 
     optimizer = Optimizer.open(study)
     definition = optimizer._study.definition
-    program = Program(command, definition.space.names, definition.named, trial_timeout)
+    program = Program(command, definition.space.names, trial_timeout)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with ThreadPoolExecutor(workers) as executor:
+    with Supervisors(workers) as executor:
         try:
             optimizer.run(program, budget, workers=workers, executor=executor, timeout=timeout)
         finally:

@@ -12,8 +12,6 @@ from pathlib import Path
 from typing import IO, Any
 
 from asktell.errors import EvaluationError, InvalidValue, unknown
-from asktell.runner import Annotated
-from asktell.values import is_number
 
 PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
 GUARD = Path(__file__).with_name("guard.py")
@@ -27,8 +25,8 @@ def _tail(file: IO[bytes], size: int) -> str:
 class Program:
     """Runs a command with `{name}` filled in, and reads the result from its last line of output."""
 
-    def __init__(self, command: Sequence[str], names: Sequence[str], named: bool, timeout: float | None) -> None:
-        self._command, self._names, self._named, self._timeout = command, names, named, timeout
+    def __init__(self, command: Sequence[str], names: Sequence[str], timeout: float | None) -> None:
+        self._command, self._names, self._timeout = command, names, timeout
         self._lifelines: set[IO[bytes]] = set()
         used = [match[1] for argument in command for match in PLACEHOLDER.finditer(argument) if match[1]]
         if strange := [name for name in used if name not in names and re.fullmatch(r"[\w-]+", name)]:
@@ -49,7 +47,7 @@ class Program:
             if absent.isdisjoint(match[1] for match in PLACEHOLDER.finditer(argument))
         ]
 
-    def __call__(self, /, **params: Any) -> Annotated:
+    def __call__(self, /, **params: Any) -> Any:
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             guarded = [sys.executable, "-I", "-S", str(GUARD), *self._arguments(params)]
             guard = subprocess.Popen(guarded, stdin=subprocess.PIPE, stdout=out, stderr=err, start_new_session=True)
@@ -67,15 +65,11 @@ class Program:
                 raise EvaluationError(f"{problem}. {_tail(err, 1000)}".strip())
             return self._result((_tail(out, 1_000_000).splitlines() or [""])[-1])
 
-    def _result(self, line: str) -> Annotated:
+    def _result(self, line: str) -> Any:
         try:
-            result = json.loads(line) if line.lstrip().startswith("{") else float(line)
+            return json.loads(line) if line.lstrip().startswith("{") else float(line)
         except ValueError:
             raise EvaluationError(f"The last line of output is no number or JSON object: {line[:200]!r}") from None
-        if not isinstance(result, dict):
-            return Annotated(result, {})
-        outcomes = {k: v for k, v in result.items() if (v is None or is_number(v)) and (self._named or k == "value")}
-        return Annotated(outcomes or result, {k: v for k, v in result.items() if k not in outcomes})
 
     def stop(self) -> None:
         """Ends every command that is still running."""

@@ -19,7 +19,7 @@ from asktell.values import Array
 class OutcomeModel:
     def __init__(self, context: Context, normalizer: Normalizer, name: str, surrogate: Surrogate | None) -> None:
         self._restore, self._isolated = (partial(normalizer.restore, name), partial(isolated, len(context.X)))
-        self._feasible, seen = context.ids[context.feasible], modelled(context)
+        seen = modelled(context)
         with self._isolated(), seeded(0):
             self._model, self._seen = fit_objectives(seen, Frame(context.space), Assumptions(), surrogate)
         # The model's scale is the normalizer's, standardized.
@@ -44,9 +44,9 @@ class OutcomeModel:
             deviation = np.sqrt(sigma**2 + self._noise(points))
         return self._in_user_units(mean), self._unit * sigma, self._unit * deviation
 
-    def most_promising(self) -> int | None:
-        """The id of the feasible trial with the best estimate."""
-        rows = np.flatnonzero(np.isin(self._seen.ids, self._feasible))
+    def most_promising(self, ids: list[int]) -> int | None:
+        """Of these ids, that of the trial with the best estimate."""
+        rows = np.flatnonzero(np.isin(self._seen.ids, ids))
         if not len(rows):
             return None
         with self._isolated(), torch.no_grad():

@@ -1,135 +1,85 @@
-"""What differs between SQLite and PostgreSQL: connecting, and locks that die with their process."""
+"""What SQLite and PostgreSQL have in common: transactions that are repeated until they get through."""
 
-import os
-import re
-import sqlite3
-import weakref
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol, TypeVar
 
-import filelock
-import sqlalchemy as sa
+import tenacity
 
-from asktell.errors import InvalidValue, NoStudy, StorageError
+from asktell.errors import StorageError
+from asktell.storage.base import Locks
 
-_engines: weakref.WeakSet[sa.Engine] = weakref.WeakSet()
+T = TypeVar("T")
 
 
-def _close_idle_connections() -> None:
-    # A connection that a forked child inherits can corrupt the database (sqlite.org/howtocorrupt.html, 2.6).
-    for engine in list(_engines):
-        engine.dispose()
+class Transaction(Protocol):
+    """Runs statements in which `?` stands for an argument."""
+
+    def execute(self, statement: str, arguments: Sequence[Any] = (), /) -> Any: ...
+
+    def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> Any: ...
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_close_idle_connections)
+class Database(ABC):
+    """A place that can hold a study.
 
+    A transaction is a function that is passed in, not a `with` block. Ctrl-C can strike between a context
+    manager and its block, and would leave the transaction open.
+    """
 
-class Database:
-    engine: sa.Engine
     label: str  # safe to show
-    location: str  # finds the same database from any folder
+    locks: Locks
+    errors: tuple[type[Exception], ...]  # those of the driver
 
-    def _adopt(self, engine: sa.Engine) -> None:
-        self.engine = engine
-        _engines.add(engine)
-        weakref.finalize(self, engine.dispose)  # SQLite folds its log into the file on the last close
+    def transact(self, work: Callable[[Transaction], T], *, write: bool, wait: float) -> T:
+        """What `work` returns, once it is committed. Waits up to `wait` seconds for other writers."""
 
-    def scrub(self, message: str) -> str:
-        return message
+        def out_of_patience(state: Any) -> bool:
+            return state.seconds_since_start >= self.patience(state.outcome.exception(), wait)
 
-
-class SQLite(Database):
-    def __init__(self, path: str, create: bool) -> None:
-        self.path, self.label = Path(path).expanduser().resolve(), path
-        self.location = str(self.path)
-        if not create and not self.path.is_file():
-            raise NoStudy(f"There is no study at {path}. Check the path, or create the study first.")
-        if not self.path.parent.is_dir() or self.path.is_dir():
-            raise StorageError(f"Cannot create the study {path!r}. Name a file in a folder that exists.")
-        uri = f"{self.path.as_uri()}?mode={'rwc' if create else 'rw'}"
-
-        def connect() -> sqlite3.Connection:
-            connection = sqlite3.connect(uri, uri=True, timeout=600, check_same_thread=False)
-            connection.execute("PRAGMA synchronous = FULL")
-            connection.execute("PRAGMA fullfsync = ON")  # on macOS, fsync alone stops at the drive's cache
-            return connection
-
-        self._adopt(sa.create_engine("sqlite://", creator=connect, poolclass=sa.QueuePool))
-
-    def is_foreign(self, tables: list[str]) -> bool:
-        return bool(tables)
-
-    def begin_creating(self, connection: sa.Connection) -> None:
-        connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-        connection.exec_driver_sql("BEGIN IMMEDIATE")  # the driver starts no transaction for CREATE
-
-    @contextmanager
-    def lock(self, name: str, wait: bool) -> Iterator[bool]:
-        lock = filelock.FileLock(self.path.with_name(f"{self.path.name}-locks") / name)
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(self.errors),
+            stop=out_of_patience,
+            wait=tenacity.wait_random_exponential(multiplier=0.002, max=self.longest_pause),
+            reraise=True,
+        )
         try:
-            lock.acquire(blocking=wait, poll_interval=0.005)
-        except filelock.Timeout:
-            yield False
-            return
-        try:
-            yield True
-        finally:
-            lock.release()
+            return retrying(self.attempt, work, write, wait)
+        except self.errors as error:
+            raise self.explain(error) from None  # the cause may quote a password
 
+    def explain(self, error: Exception) -> StorageError:
+        """A driver's error, for the user."""
+        return StorageError(
+            f"Cannot use the study {self.label}: {self.cause(error)}. Results told earlier were not changed. "
+            "Check that it is an undamaged study that can be reached and written, and that the disk is not full."
+        )
 
-class PostgreSQL(Database):
-    def __init__(self, url: sa.URL, location: str) -> None:
-        self.location = location
-        self.label = f"postgresql://{(url.host or '').rpartition('@')[2]}/{url.database or ''}"
-        self._secrets = [str(secret) for secret in (url.password, url.query.get("password")) if secret]
-        try:
-            self._adopt(sa.create_engine(url.set(drivername="postgresql+psycopg"), pool_pre_ping=True, max_overflow=-1))
-        except ImportError:
-            raise StorageError("PostgreSQL needs psycopg. Install asktell with its [postgresql] extra.") from None
+    @property
+    @abstractmethod
+    def longest_pause(self) -> float:
+        """Seconds between two attempts, at most."""
 
-    def scrub(self, message: str) -> str:
-        for secret in self._secrets:
-            message = message.replace(secret, "***")
-        return message
+    @abstractmethod
+    def attempt(self, work: Callable[[Transaction], T], write: bool, wait: float) -> T:
+        """One try, which leaves no transaction open however it ends."""
 
-    def is_foreign(self, tables: list[str]) -> bool:
-        return False  # a server's database is often shared
+    @abstractmethod
+    def patience(self, error: Any, wait: float) -> float:
+        """For how many seconds a transaction that ends in this error is tried again."""
 
-    def begin_creating(self, connection: sa.Connection) -> None:
-        pass
+    @abstractmethod
+    def cause(self, error: Exception) -> str:
+        """What went wrong, in words that are safe to show."""
 
-    @contextmanager
-    def lock(self, name: str, wait: bool) -> Iterator[bool]:
-        with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-            # Advisory locks span the database, and each schema may hold a study.
-            key = zlib.crc32(f"asktell/{connection.dialect.default_schema_name}/{name}".encode())
-            acquire = sa.func.pg_advisory_lock if wait else sa.func.pg_try_advisory_lock
-            try:
-                yield connection.scalar(sa.select(acquire(sa.cast(key, sa.BigInteger)))) is not False
-            finally:
-                try:
-                    connection.execute(sa.select(sa.func.pg_advisory_unlock_all()))
-                except sa.exc.SQLAlchemyError:
-                    connection.invalidate()  # a lost connection holds no lock
+    @abstractmethod
+    def holds_study(self, transaction: Transaction) -> bool:
+        """Whether the study's tables exist."""
 
+    @abstractmethod
+    def prepare(self, transaction: Transaction) -> None:
+        """Makes room for a study's tables, and shuts out others who would create them."""
 
-def open_database(location: str, create: bool) -> SQLite | PostgreSQL:
-    if not re.match(r"\s*[\w+]{2,}:/|.*\bpassword=", location):
-        return SQLite(location, create)
-    try:
-        url = sa.make_url(location.strip())
-        if location.count("@") > 1 and url.get_backend_name() != "sqlite":
-            raise ValueError
-    except (sa.exc.ArgumentError, ValueError):
-        raise InvalidValue(
-            "The storage URL is malformed. Write postgresql://user:password@host:port/database, "
-            "with any @ in the password as %40."
-        ) from None
-    if url.get_backend_name() == "sqlite" and url.database:
-        return SQLite(url.database, create)
-    if url.get_backend_name() in ("postgresql", "postgres"):
-        return PostgreSQL(url, location)
-    raise InvalidValue(f"Cannot store a study at a {url.drivername}:// URL. Use a path or postgresql://.")
+    @abstractmethod
+    def exclude_writers(self, transaction: Transaction) -> None:
+        """Makes other writers of an existing study wait until the transaction ends."""

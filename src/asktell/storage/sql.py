@@ -1,128 +1,133 @@
-"""A study in SQLite or PostgreSQL."""
+"""A study's journal and state in the tables of a database."""
 
 import time
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
-
-import sqlalchemy as sa
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from asktell.errors import NoStudy, StorageError
-from asktell.storage import format
-from asktell.storage.base import Change, Entry
-from asktell.storage.database import open_database
+from asktell.storage import format, migration
+from asktell.storage.base import LOCK_WAIT, Change, Entry, Locks
+from asktell.storage.database import Database, Transaction
 
-TABLES = sa.MetaData()
-STATE = sa.Table(
-    "asktell_state", TABLES, sa.Column("name", sa.Text, primary_key=True), sa.Column("value", sa.Text, nullable=False)
-)
-JOURNAL = sa.Table(
-    "asktell_journal",
-    TABLES,
-    sa.Column("position", sa.Integer, primary_key=True, autoincrement=False),
-    sa.Column("time", sa.Double, nullable=False),
-    sa.Column("checksum", sa.BigInteger, nullable=False),
-    sa.Column("entry", sa.Text, nullable=False),
-)
-READ = (
-    sa.select(JOURNAL.c.position, JOURNAL.c.checksum, JOURNAL.c.entry)
-    .where(JOURNAL.c.position >= sa.bindparam("start"))
-    .order_by(JOURNAL.c.position)
-)
-APPEND = JOURNAL.insert()
-GET = sa.select(STATE.c.value).where(STATE.c.name == sa.bindparam("key"))
-SET = STATE.update().where(STATE.c.name == sa.bindparam("key")).values(value=sa.bindparam("text"))
-# An update that changes nothing takes the write lock, in either database.
-LOCK = STATE.update().where(STATE.c.name == "reserved").values(value=STATE.c.value).returning(STATE.c.value)
+CREATE = [
+    "CREATE TABLE asktell_state (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    "CREATE TABLE asktell_journal (position INTEGER PRIMARY KEY, time DOUBLE PRECISION NOT NULL, "
+    "checksum BIGINT NOT NULL, entry TEXT NOT NULL)",
+]
+
+
+class _Row(NamedTuple):
+    position: int
+    time: float
+    checksum: int
+    entry: str = ""
+
+
+def _checksum(text: Any) -> int:
+    return zlib.crc32(str(text).encode())
+
+
+def _holds(transaction: Transaction, row: _Row) -> bool:
+    query = "SELECT 1 FROM asktell_journal WHERE position = ? AND time = ? AND checksum = ?"
+    return bool(transaction.execute(query, [row.position, row.time, row.checksum]).fetchall())
 
 
 class SQLStorage:
-    def __init__(self, location: str, create: bool) -> None:
-        self._database = open_database(location, create)
-        if not self._exists():
-            if not create:
-                raise NoStudy(f"There is no study in {self._database.label}. Create it first.")
-            self._create()
-        with self._connection() as connection:
-            version = connection.scalar(GET, {"key": "format"})
-        if version != str(format.VERSION):
+    """A `Storage` in a `Database`. Each transaction checks that this is still the study that was opened."""
+
+    def __init__(self, database: Database, create: bool) -> None:
+        self._database = database
+        self._last_seen: _Row | None = None
+        if database.transact(database.holds_study, write=False, wait=LOCK_WAIT):
+            return
+        if not create:
+            raise NoStudy(f"There is no study in {database.label}. Create it first.")
+        database.transact(self._create, write=True, wait=LOCK_WAIT)
+
+    @property
+    def locks(self) -> Locks:
+        return self._database.locks
+
+    def _create(self, transaction: Transaction) -> None:
+        self._database.prepare(transaction)
+        if self._database.holds_study(transaction):
+            return  # another process was quicker
+        for statement in CREATE:
+            transaction.execute(statement)
+        state = {"format": str(format.VERSION), "next_free_id": "0", "memory": "{}"}
+        transaction.executemany("INSERT INTO asktell_state VALUES (?, ?)", state.items())
+
+    def _version(self, transaction: Transaction) -> int:
+        rows = transaction.execute("SELECT value FROM asktell_state WHERE name = 'format'").fetchall()
+        version = rows[0][0] if rows else None
+        if version not in [str(known) for known in range(1, format.VERSION + 1)]:
             raise StorageError(
-                f"{self._database.label} has study format {version}, and this asktell reads format "
+                f"{self._database.label} has study format {version}, and this asktell reads formats up to "
                 f"{format.VERSION}. It was written by a newer version: upgrade asktell."
             )
+        return int(str(version))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return SQLStorage, (self._database.location, False)
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (sa.exc.SQLAlchemyError, OSError) as error:
-            cause = self._database.scrub(str(getattr(error, "orig", error)).strip())
+    def _rows(self, transaction: Transaction, start: int) -> list[Any]:
+        if self._last_seen and not _holds(transaction, self._last_seen):
             raise StorageError(
-                f"Cannot use the study {self._database.label}: {cause}. Results told earlier were not changed. "
-                "Check that it is an undamaged study that can be reached and written, and that the disk is not full."
-            ) from None  # the cause may quote the password
+                f"The study {self._database.label} has been replaced since it was opened, perhaps by a backup. "
+                "Put it back, or open it again and tell what it lacks."
+            )
+        query = "SELECT position, time, checksum, entry FROM asktell_journal WHERE position >= ? ORDER BY position"
+        return transaction.execute(query, [start]).fetchall()
 
-    @contextmanager
-    def _connection(self) -> Iterator[sa.Connection]:
-        with self._explained(), self._database.engine.begin() as connection:
-            yield connection
-
-    def _exists(self) -> bool:
-        with self._connection() as connection:
-            tables = sa.inspect(connection).get_table_names()
-        if STATE.name not in tables and self._database.is_foreign(tables):
-            raise StorageError(f"{self._database.label} is not an asktell study. Choose another file.")
-        return STATE.name in tables
-
-    def _create(self) -> None:
-        with self.lock("ask", wait=True):
-            if not self._exists():
-                with self._connection() as connection:
-                    self._database.begin_creating(connection)
-                    TABLES.create_all(connection)
-                    state = {"format": str(format.VERSION), "reserved": "0", "memory": "{}"}
-                    connection.execute(STATE.insert(), [{"name": k, "value": v} for k, v in state.items()])
-
-    def _read(self, connection: sa.Connection, start: int) -> list[Entry]:
-        rows = connection.execute(READ, {"start": start}).all()
-        for expected, (position, checksum, text) in enumerate(rows, start):
-            if position != expected or checksum != zlib.crc32(str(text).encode()):
+    def _entries(self, rows: list[Any], start: int) -> list[Entry]:
+        for expected, (position, _, checksum, text) in enumerate(rows, start):
+            if position != expected or checksum != _checksum(text):
                 raise StorageError(
                     f"The study {self._database.label} is damaged at journal entry {expected}. Restore a backup."
                 )
-        return format.load(row[2] for row in rows)
+        self._note_seen(rows)
+        return format.load(text for *_, text in rows)
+
+    def _note_seen(self, rows: list[Any]) -> None:
+        if rows:
+            self._last_seen = _Row(*rows[-1][:3])
 
     def read(self, start: int) -> list[Entry]:
-        with self._connection() as connection:
-            return self._read(connection, start)
+        def work(transaction: Transaction) -> list[Any]:
+            self._version(transaction)
+            return self._rows(transaction, start)
 
-    @contextmanager
-    def write(self, start: int) -> Iterator[Change]:
-        with self._connection() as connection:
-            reserved = int(connection.execute(LOCK).scalar_one())
-            change = Change(self._read(connection, start), reserved)
-            yield change
-            rows = [
-                {"position": position, "time": time.time(), "checksum": zlib.crc32(text.encode()), "entry": text}
-                for position, text in enumerate(map(format.dump, change.entries), start + len(change.unseen))
-            ]
-            if rows:
-                connection.execute(APPEND, rows)
-            for key, value in (("reserved", change.reserve), ("memory", change.memory)):
-                if value is not None:
-                    connection.execute(SET, {"key": key, "text": str(value)})
+        return self._entries(self._database.transact(work, write=False, wait=LOCK_WAIT), start)
 
-    def memory(self) -> str:
-        with self._connection() as connection:
-            return connection.execute(GET, {"key": "memory"}).scalar_one()
+    def write(self, start: int, decide: Callable[[Change], None], wait: float) -> None:
+        appended: list[_Row] = []
 
-    @contextmanager
-    def lock(self, name: str, wait: bool) -> Iterator[bool]:
-        with ExitStack() as stack:
-            with self._explained():
-                held = stack.enter_context(self._database.lock(name, wait))
-            yield held
+        def work(transaction: Transaction) -> None:
+            self._database.exclude_writers(transaction)
+            if appended and _holds(transaction, appended[-1]):
+                return  # the last attempt was committed, and only its answer was lost
+            version = self._version(transaction)
+            stored = dict(transaction.execute("SELECT name, value FROM asktell_state").fetchall())
+            state = migration.upgrade_state(stored, version)
+            unseen = self._entries(self._rows(transaction, start), start)
+            change = Change(unseen, int(state["next_free_id"]), state["memory"])
+            decide(change)
+
+            texts = enumerate(map(format.dump, change.entries), start + len(unseen))
+            appended[:] = [_Row(position, time.time(), _checksum(text), text) for position, text in texts]
+            changed = state | {"next_free_id": str(change.reserved), "memory": change.memory}
+            if appended:
+                transaction.executemany("INSERT INTO asktell_journal VALUES (?, ?, ?, ?)", appended)
+            if appended or changed != state:  # so a write that changes nothing migrates nothing
+                _save_state(transaction, stored, changed)
+
+        self._database.transact(work, write=True, wait=wait)
+        self._note_seen(appended)
+
+
+def _save_state(transaction: Transaction, old: dict[str, str], new: dict[str, str]) -> None:
+    for name in old.keys() - new.keys():
+        transaction.execute("DELETE FROM asktell_state WHERE name = ?", [name])
+    for name, value in new.items():
+        if name not in old:
+            transaction.execute("INSERT INTO asktell_state VALUES (?, ?)", [name, value])
+        elif value != old[name]:
+            transaction.execute("UPDATE asktell_state SET value = ? WHERE name = ?", [value, name])

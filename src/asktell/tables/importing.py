@@ -145,10 +145,13 @@ def _read(study: Study, table: Any) -> tuple[Sheet, list[Row]]:
 
 def tell_table(study: Study, table: Any, correct: bool) -> list[Trial]:
     sheet, rows = _read(study, table)
-    with study.writing() as change:
+
+    def decide(change: Any) -> list[Trial]:
         changed = list(Import(study, sheet, rows, study.free_id(change), correct).changed.values())
         change.entries += changed
-    return changed
+        return changed
+
+    return study.write(decide)
 
 
 def check_replaceable(study: Study, path: Path) -> None:

@@ -1,0 +1,1 @@
+"""The loop around a study: opening it, asking, and running evaluations."""
