@@ -24,18 +24,24 @@ def _weights(weights: Mapping[str, float]) -> dict[str, float]:
 
 
 class _Bounded:
+    """What `Linear` and `Limit` share: a lower bound, an upper bound or both."""
+
     low: float | None
     high: float | None
 
     def __attrs_post_init__(self) -> None:
         if self.low is None and self.high is None:
             raise InvalidValue(f"{self} bounds nothing. Give low=, high= or both.")
-        if self.interval[0] > self.interval[1]:
+        low, high = self.interval
+        if low > high:
             raise InvalidValue(f"{self} has low above high. Swap them.")
 
     @property
     def interval(self) -> tuple[float, float]:
-        return -math.inf if self.low is None else self.low, math.inf if self.high is None else self.high
+        """The bounds, with an infinite one for any that is missing."""
+        low = -math.inf if self.low is None else self.low
+        high = math.inf if self.high is None else self.high
+        return low, high
 
 
 @attrs.frozen
@@ -73,8 +79,10 @@ class Limit(_Bounded):
     high: float | None = attrs.field(default=None, converter=_bound)
 
     def met_by(self, outcomes: Mapping[str, float | None]) -> bool:
+        """Whether the outcome was measured, and lies within the bounds."""
         value = outcomes.get(self.outcome)
-        return value is not None and self.interval[0] <= value <= self.interval[1]
+        low, high = self.interval
+        return value is not None and low <= value <= high
 
 
 Constraint = Linear | Allowed | Limit

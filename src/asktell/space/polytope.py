@@ -1,4 +1,14 @@
-"""The geometry of linear constraints: checking, repairing and sampling points."""
+"""The geometry of linear constraints: checking, repairing and sampling points.
+
+Symbols, for n points, m constraints and k constrained parameters:
+
+    X (n x dim)      points in the unit cube
+    V (n x k)        their constrained parameters in the user's units, with 0 for an absent one
+    A (m x k)        the weights
+    w (k)            the widths of the parameters' ranges
+    movable (n x k)  which entries of V may change
+    fixed            the unit value of each column that an ask holds
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,60 +16,179 @@ import numpy as np
 
 from asktell.errors import InvalidValue
 from asktell.space.constraints import Linear
-from asktell.space.parameters import Choice, Range
+from asktell.space.parameters import Range
 from asktell.space.space import Space
 from asktell.values import Array
 
+ROUNDING = 1e-13  # the relative error of a sum of up to 500 terms, each off by a float's last digit
+RIDGE = 1e-13  # keeps B B' invertible where constraints repeat each other or nothing can move
+SPARE_PROJECTIONS = 2  # beyond one per constraint and variable, to remove what the ridge leaves
+MIN_WALK = 10  # hit-and-run steps: with the next, enough for mixtures to pass a test of uniformity
+WALK_PER_VARIABLE = 8
+WALKING_VARIABLES = 2  # in a step, on average, beyond the one that each equality uses up
+NEGLIGIBLE_DIRECTION = 1e-9  # less is left over from cancelling, and must not be followed
+MAX_NODES = 10_000  # of branch and bound, so that a hard integer program cannot hold up an ask
+INFEASIBLE = 2  # the status of scipy's milp
+
 
 def _least_change(B: Array, target: Array) -> Array:
-    """The shortest u with B u = target, for each B (n x constraints x variables)."""
-    return (B.mT @ np.linalg.solve(B @ B.mT + 1e-13 * np.eye(B.shape[1]), target[..., None]))[..., 0]
+    """The shortest u with B u = target, which is B' (B B')^-1 target.
+
+    B is n x m x k, `target` is n x m, and u is n x k.
+    """
+    gram = B @ B.mT + RIDGE * np.eye(B.shape[1])
+    multipliers = np.linalg.solve(gram, target[..., None])
+    return (B.mT @ multipliers)[..., 0]
+
+
+def _chord(position: Array, rate: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    """The least and greatest t (n each) with low <= position + t * rate <= high in every column.
+
+    Both are NaN for a point whose rates are all 0.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        crossings = np.array([(low - position) / rate, (high - position) / rate])
+    crossings = np.where(rate != 0, crossings, np.nan)
+    start = np.fmax.reduce(crossings.min(0), axis=1)
+    stop = np.fmin.reduce(crossings.max(0), axis=1)
+    return start, stop
 
 
 class Polytope:
-    """`low <= A v <= high`, where v holds the constrained parameters in the user's units."""
+    """The points with `low <= A v <= high`, for all of a study's `Linear` constraints.
+
+    Each constraint is scaled so that its row of `A * w` has length 1, which makes their tolerances alike.
+
+    Attributes:
+        columns: The constrained parameters' columns in the space (k).
+        bounds: Their least and greatest numbers (2 x k).
+        width: w.
+        equalities: A mask of the constraints whose `low` is their `high` (m).
+    """
 
     def __init__(self, space: Space, constraints: Sequence[Linear]) -> None:
         self.space = space
         self.columns = sorted({space.column(name) for linear in constraints for name in linear.weights})
         self.parameters = [space.parameters[column] for column in self.columns]
         names = [space.names[column] for column in self.columns]
-        if wrong := [name for name in names if not space.by_name[name].numeric]:
-            raise InvalidValue(f"Linear needs numbers, but {wrong[0]!r} is not numeric (or lacks ordered=True).")
-        self.bounds = np.array([p.bounds for p in self.parameters], dtype=float).T
+        for name in names:
+            if not space.by_name[name].numeric:
+                raise InvalidValue(f"Linear needs numbers, but {name!r} is not numeric (or lacks ordered=True).")
+        self.bounds = np.array([parameter.bounds for parameter in self.parameters], dtype=float).T
         self.width = np.ptp(self.bounds, axis=0)
-        A = np.array([[linear.weights.get(name, 0.0) for name in names] for linear in constraints])
-        norms = np.linalg.norm(A * self.width, axis=1)
+
+        weights = np.array([[linear.weights.get(name, 0.0) for name in names] for linear in constraints])
+        intervals = np.array([linear.interval for linear in constraints])
+        norms = np.linalg.norm(weights * self.width, axis=1)
         norms[norms == 0] = 1
-        self.A = A / norms[:, None]
-        self.low, self.high = np.array([linear.interval for linear in constraints]).T / norms
+        self.A = weights / norms[:, None]
+        self.low = intervals[:, 0] / norms
+        self.high = intervals[:, 1] / norms
+        self.equalities = self.low == self.high
+
+    def holds(self, X: Array) -> Array:
+        """A mask of the points that meet every constraint, to within rounding error."""
+        return ~np.any(self._excess(self._numbers(X)), axis=1)
+
+    def repair(self, X: Array, fixed: Mapping[int, float]) -> Array:
+        """Nearby points that meet the constraints. Not all succeed: check with `holds`."""
+        V = self._project_to_grid(self._numbers(X), self._movable(X, fixed))
+        return self._with_numbers(X, V)
+
+    def scatter(self, X: Array, fixed: Mapping[int, float], rng: np.random.Generator) -> Array:
+        """As `repair`, with a hit-and-run walk: projection alone would leave every point on a face."""
+        movable = self._movable(X, fixed)
+        outside = ~self.holds(X)
+        V = self._project(self._numbers(X), movable)
+
+        # The walls, low <= G v <= high, are the inequalities and the parameters' own bounds.
+        inequalities = ~self.equalities
+        G = np.vstack([self.A[inequalities], np.eye(len(self.columns))])
+        low = np.concatenate([self.low[inequalities], self.bounds[0]])
+        high = np.concatenate([self.high[inequalities], self.bounds[1]])
+        for _ in range(MIN_WALK + WALK_PER_VARIABLE * len(self.columns)):
+            direction = self._random_directions(movable, rng) * outside[:, None]
+            start, stop = _chord(V @ G.T, direction @ G.T, low, high)
+            distance = start + rng.random(len(V)) * (stop - start)
+            V += np.where(start < stop, distance, 0)[:, None] * direction
+        return self._with_numbers(X, self._project_to_grid(V, movable))
+
+    def solve(self, x: Array, fixed: Mapping[int, float], cost: Array) -> Array | None:
+        """A point like `x` (dim) from integer programming, where repair fails; None proves that there is none.
+
+        With v = least + step * z, it minimizes `cost` (dim) over 0 <= z <= count, with z whole on a grid.
+        Listed numbers and conditional parameters are relaxed to intervals, so check the point with `holds`.
+        """
+        from scipy.optimize import LinearConstraint, milp
+
+        least, greatest = self._reach(fixed)
+        span = greatest - least
+        grid_steps = self._grid_steps()
+        whole = grid_steps > 0
+        step = np.where(whole, grid_steps, span)
+        step[step == 0] = 1
+        count = span / step
+        offset = self.A @ least
+        result = milp(
+            cost[self.columns] / np.maximum(count, 1),
+            constraints=LinearConstraint(self.A * step, self.low - offset, self.high - offset),
+            integrality=whole,
+            bounds=(0, count + 1e-9),
+            options={"mip_rel_gap": 1.0, "node_limit": MAX_NODES},  # any solution will do
+        )
+        if result.status == INFEASIBLE:
+            return None
+        if result.x is None:
+            return x
+        v = least + step * result.x
+        return self.repair(self._with_numbers(x[None], v[None]), fixed)[0]
+
+    def normals(self, X: Array) -> Array:
+        """The unit-cube normals of the equalities at each point (n x equalities x dim).
+
+        They are A * dv/dx, where dv/dx is w, or v * log(greatest / least) on a log scale.
+        """
+        logs = np.array([isinstance(parameter, Range) and parameter.log for parameter in self.parameters])
+        least, greatest = np.where(logs, self.bounds, 1)
+        slopes = np.where(logs, self._numbers(X) * np.log(greatest / least), self.width)
+        normals = np.zeros((len(X), self.equalities.sum(), X.shape[1]))
+        normals[..., self.columns] = self.A[self.equalities] * slopes[:, None, :]
+        return normals
 
     def _numbers(self, X: Array) -> Array:
-        V = np.column_stack([p.from_unit(X[:, c]) for p, c in zip(self.parameters, self.columns, strict=True)])
+        """V, from X."""
+        pairs = zip(self.parameters, self.columns, strict=True)
+        V = np.column_stack([parameter.from_unit(X[:, column]) for parameter, column in pairs])
         return V * self.space.active(X)[:, self.columns]
 
     def _with_numbers(self, X: Array, V: Array) -> Array:
+        """X with its constrained columns taken from V."""
         X = X.copy()
         for parameter, column, numbers in zip(self.parameters, self.columns, V.T, strict=True):
             X[:, column] = parameter.to_unit(parameter.nearest(numbers))
         return self.space.snap(X)
 
     def _movable(self, X: Array, fixed: Mapping[int, float]) -> Array:
-        return self.space.active(X)[:, self.columns] & ~np.isin(self.columns, list(fixed)) & (self.width > 0)
+        present = self.space.active(X)[:, self.columns]
+        held = np.isin(self.columns, list(fixed))
+        return present & ~held & (self.width > 0)
 
     def _excess(self, V: Array) -> Array:
-        """How far each point is beyond each constraint (n x constraints); 0 within rounding error."""
+        """How far each point is beyond each constraint (n x m); 0 within rounding error."""
         sums = V @ self.A.T
         excess = sums - np.clip(sums, self.low, self.high)
-        return excess * (np.abs(excess) > 1e-13 * (np.abs(V) @ np.abs(self.A.T)))
-
-    def holds(self, X: Array) -> Array:
-        return ~np.any(self._excess(self._numbers(X)), axis=1)
+        magnitude = np.abs(V) @ np.abs(self.A.T)
+        return excess * (np.abs(excess) > ROUNDING * magnitude)
 
     def _project(self, V: Array, movable: Array) -> Array:
-        """Least-squares steps onto the broken constraints. A variable that reaches a bound stays there."""
-        V, movable, binding = V.copy(), movable.copy(), np.tile(self.low == self.high, (len(V), 1))
-        for _ in range(sum(self.A.shape) + 2):
+        """Least-squares steps onto the broken constraints, by an active-set method.
+
+        A constraint that was once broken stays binding, and a variable that reaches a bound stays there.
+        """
+        V = V.copy()
+        movable = movable.copy()
+        binding = np.tile(self.equalities, (len(V), 1))  # n x m
+        for _ in range(sum(self.A.shape) + SPARE_PROJECTIONS):
             excess = self._excess(V)
             rows = np.flatnonzero(excess.any(1) & movable.any(1))
             if not len(rows):
@@ -71,72 +200,49 @@ class Polytope:
             movable[rows] &= V[rows] == moved
         return V
 
-    def _settle(self, V: Array, movable: Array) -> Array:
-        """Rounds one stepped variable at a time, and lets the others make up the difference."""
-        V, movable = self._project(V, movable), movable.copy()
+    def _project_to_grid(self, V: Array, movable: Array) -> Array:
+        """Rounds one stepped variable at a time, coarsest first, and lets the others make up the difference."""
+        V = self._project(V, movable)
+        movable = movable.copy()
         for i in np.argsort(self.space.sizes[self.columns], kind="stable"):
-            if self.parameters[i].size < np.inf:
-                V[:, i] = np.where(movable[:, i], self.parameters[i].nearest(V[:, i]), V[:, i])
+            parameter = self.parameters[i]
+            if parameter.size < np.inf:
+                V[:, i] = np.where(movable[:, i], parameter.nearest(V[:, i]), V[:, i])
                 movable[:, i] = False
                 V = self._project(V, movable)
         return V
 
-    def repair(self, X: Array, fixed: Mapping[int, float]) -> Array:
-        """Nearby points that meet the constraints. Not all succeed: check with `holds`."""
-        return self._with_numbers(X, self._settle(self._numbers(X), self._movable(X, fixed)))
+    def _random_directions(self, movable: Array, rng: np.random.Generator) -> Array:
+        """Directions (n x k) that keep the equalities.
 
-    def scatter(self, X: Array, fixed: Mapping[int, float], rng: np.random.Generator) -> Array:
-        """As `repair`, then a hit-and-run walk: projection alone would leave every point on a face."""
-        movable, outside = self._movable(X, fixed), ~self.holds(X)
-        V = self._project(self._numbers(X), movable)
-        equal = self.low == self.high
-        G = np.vstack([self.A[~equal], np.eye(len(self.columns))])
-        low, high = np.r_[self.low[~equal], self.bounds[0]], np.r_[self.high[~equal], self.bounds[1]]
-        for _ in range(10 + 8 * len(self.columns)):
-            # Directions in few variables can leave a corner, where dense ones nearly always point outside.
-            sparse = movable & (rng.random(V.shape) < (2 + equal.sum()) / len(self.columns))
-            direction = rng.standard_normal(V.shape) * sparse
-            if equal.any():
-                B = self.A[equal] * self.width * sparse[:, None, :]
-                direction -= _least_change(B, (B @ direction[..., None])[..., 0])
-            direction *= self.width * (np.abs(direction) > 1e-9) * outside[:, None]
-            rate, position = direction @ G.T, V @ G.T
-            with np.errstate(divide="ignore", invalid="ignore"):
-                ends = np.where(rate != 0, [(low - position) / rate, (high - position) / rate], np.nan)
-            start, stop = np.fmax.reduce(ends.min(0), axis=1), np.fmin.reduce(ends.max(0), axis=1)
-            V += np.where(start < stop, start + rng.random(len(V)) * (stop - start), 0)[:, None] * direction
-        return self._with_numbers(X, self._settle(V, movable))
+        Each changes few variables, since from a corner a dense direction nearly always points outside.
+        """
+        share = (WALKING_VARIABLES + self.equalities.sum()) / len(self.columns)
+        chosen = movable & (rng.random(movable.shape) < share)
+        direction = rng.standard_normal(movable.shape) * chosen
+        if self.equalities.any():
+            B = self.A[self.equalities] * self.width * chosen[:, None, :]
+            drift = (B @ direction[..., None])[..., 0]
+            direction -= _least_change(B, drift)
+        direction *= np.abs(direction) > NEGLIGIBLE_DIRECTION
+        return direction * self.width
 
-    def solve(self, x: Array, fixed: Mapping[int, float], cost: Array) -> Array | None:
-        """A point like `x` from integer programming, where repair fails; None proves that there is none."""
-        from scipy.optimize import LinearConstraint, milp
-
-        # v = base + step * k, with k whole on a grid. Listed numbers and absent parameters are relaxed.
-        steps = [p.step if isinstance(p, Range) and not p.when else None for p in self.parameters]
-        base, top = self.bounds.copy()
+    def _reach(self, fixed: Mapping[int, float]) -> tuple[Array, Array]:
+        """The least and the greatest number (k each) that each variable can stand for in this ask."""
+        least, greatest = self.bounds.copy()
         for i, (parameter, column) in enumerate(zip(self.parameters, self.columns, strict=True)):
             if column in fixed:
-                base[i] = top[i] = parameter.from_unit(np.array([fixed[column]]))[0]
+                least[i] = parameter.from_unit(np.array([fixed[column]]))[0]
+                greatest[i] = least[i]
             elif parameter.when:
-                base[i], top[i] = min(base[i], 0), max(top[i], 0)
-        step = np.array([step or width or 1.0 for step, width in zip(steps, top - base, strict=True)])
-        count = (top - base) / step
-        result = milp(
-            cost[self.columns] / np.maximum(count, 1),
-            constraints=LinearConstraint(self.A * step, self.low - self.A @ base, self.high - self.A @ base),
-            integrality=[step is not None for step in steps],
-            bounds=(0, count + 1e-9),
-            options={"mip_rel_gap": 1.0, "node_limit": 10_000},
-        )
-        if result.x is None:
-            return None if result.status == 2 else x
-        return self.repair(self._with_numbers(x[None], (base + step * result.x)[None]), fixed)[0]
+                least[i] = min(least[i], 0)
+                greatest[i] = max(greatest[i], 0)
+        return least, greatest
 
-    def normals(self, X: Array) -> Array:
-        """The unit-cube normals of the equalities at each point (n x equalities x dim)."""
-        equal, normals = self.low == self.high, np.zeros((len(X), (self.low == self.high).sum(), X.shape[1]))
-        logs = np.array([not isinstance(p, Choice) and p.log for p in self.parameters])
-        ratio = np.log(np.where(logs, self.bounds[1], 1) / np.where(logs, self.bounds[0], 1))
-        slope = np.where(logs, self._numbers(X) * ratio, self.width)
-        normals[..., self.columns] = self.A[equal] * slope[:, None, :]
-        return normals
+    def _grid_steps(self) -> Array:
+        """The step of each variable that always lies on an even grid, and 0 for the others (k)."""
+        steps = np.zeros(len(self.columns))
+        for i, parameter in enumerate(self.parameters):
+            if isinstance(parameter, Range) and parameter.step and not parameter.when:
+                steps[i] = parameter.step
+        return steps

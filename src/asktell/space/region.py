@@ -13,7 +13,16 @@ from asktell.space.polytope import Polytope
 from asktell.space.space import Space
 from asktell.values import Array
 
-MAX_LISTED_CELLS = 10_000_000  # a grid up to this size is listed before it is called exhausted
+MAX_LISTED_CELLS = 10_000_000  # 80 MB: a grid up to this size is listed before it is called exhausted
+CHUNK = 20_000  # points checked at once, which bounds memory and lets a search end early
+LARGE_DRAWS = 5  # chunks drawn at random, so that a rule may pass as few as one point in 100,000
+SPARE_ROWS = 16  # a pool's first draw is twice the need and these, since some rows are taken
+SPARE_POINTS = 30  # the same for a space's second draw
+MANY_SPARE_POINTS = 1000  # its third draw is four times the need and these, for rules that reject most points
+INTEGER_PROGRAMS = 100  # the last resort: each takes milliseconds, and gives one point
+NEAR_ROWS = 64  # untried rows, at least, among which a refused proposal's replacement is sought
+NEAR_RADII = np.geomspace(1e-3, 1, 128)  # of the steps around a refused proposal, from a nudge to the whole cube
+FAR_POINTS = 256  # drawn anywhere, when none of those steps is admitted
 
 
 @attrs.frozen(slots=False, eq=False)
@@ -21,7 +30,11 @@ class Region:
     """Where the next points may lie. All arrays are n x dim, in the unit cube.
 
     Attributes:
+        space: What the columns mean.
+        polytope: The `Linear` constraints, or None.
+        rules: The `Allowed` constraints.
         fixed: The unit value of each column that this ask holds.
+        taken: The study's points, then any that this ask has chosen. They are apart so that the many are sorted once.
     """
 
     space: Space
@@ -30,10 +43,20 @@ class Region:
     fixed: Mapping[int, float]
     taken: tuple[PointSet, ...]
 
+    @cached_property
+    def rows(self) -> Array | None:
+        """The pool's rows that hold the fixed values, tried or not; None without a pool."""
+        rows = self.space.rows
+        if rows is None or not self.fixed:
+            return rows
+        gaps = np.abs(rows[:, list(self.fixed)] - list(self.fixed.values()))
+        return rows[(gaps <= TOLERANCE).all(1)]
+
     def without(self, X: Array) -> "Region":
         """This region less some points."""
-        recent = np.vstack([*(points.X for points in self.taken[1:]), X])
-        return attrs.evolve(self, taken=(self.taken[0], PointSet(recent)))
+        tried, *chosen = self.taken
+        recent = np.vstack([*(points.X for points in chosen), X])
+        return attrs.evolve(self, taken=(tried, PointSet(recent)))
 
     def place(self, X: Array) -> Array:
         """The nearest points that are on the grid and hold the fixed values."""
@@ -57,63 +80,33 @@ class Region:
         if self.polytope:
             good &= self.polytope.holds(X)
         if self.rules and good.any():
-            good[good] = [all(r.rule(params) for r in self.rules) for params in self.space.decode(X[good])]
+            good[good] = self._allowed(X[good])
         return good
-
-    @cached_property
-    def rows(self) -> Array | None:
-        """The pool's rows that hold the fixed values, tried or not; None without a pool."""
-        rows = self.space.rows
-        if rows is None or not self.fixed:
-            return rows
-        return rows[(np.abs(rows[:, list(self.fixed)] - list(self.fixed.values())) <= TOLERANCE).all(1)]
 
     def listed(self, limit: int) -> Array | None:
         """All admitted points, or None if more than `limit` would have to be checked."""
         X = self.space.grid(self.fixed, limit) if self.rows is None else self.rows
-        return None if X is None or len(X) > limit else X[self.admits(X)]
+        if X is None or len(X) > limit:
+            return None
+        return X[self.admits(X)]
 
     def nearest_rows(self, x: Array, n: int) -> Array:
         """The `n` pool rows closest to the point `x`, tried or not."""
         assert self.rows is not None
-        distances = self._distances(self.rows, x)
-        return self.rows[np.sort(np.argpartition(distances, n)[:n])] if n < len(distances) else self.rows
-
-    def _distances(self, X: Array, x: Array) -> Array:
-        """Squared, less a constant."""
-        distances = X @ (-2 * x)
-        distances += self.space.row_squares if X is self.space.rows else np.einsum("ij,ij->i", X, X)
-        for column in np.flatnonzero(self.space.categorical):
-            gap = X[:, column] - x[column]
-            distances += (np.abs(gap) > 0.5 / self.space.sizes[column]) - gap**2
-        return distances
-
-    def _draws(self, n: int, rng: np.random.Generator) -> Iterator[Array]:
-        """Random points by ever more thorough means."""
-        dim, rows = self.space.dim, self.rows
-        if rows is not None:
-            yield rows[rng.choice(len(rows), min(len(rows), 2 * n + 16), replace=False)]
-            order = rng.permutation(len(rows))
-            yield from (rows[order[start : start + 20_000]] for start in range(0, len(rows), 20_000))
-            return
-        for attempt, count in enumerate([n, 2 * n + 30, 4 * n + 1000, *[20_000] * 5]):
-            X = self.place(self.space.quantile(rng.random((count, dim))))
-            if self.polytope:
-                X = self.polytope.scatter(X, self.fixed, rng) if attempt < 3 else self.project(X)
-            yield X
-            if attempt == 1 and (grid := self.space.grid(self.fixed, MAX_LISTED_CELLS // dim)) is not None:
-                yield from np.array_split(rng.permutation(grid), len(grid) // 20_000 + 1)
-                return
-        for x in X[:100] if self.polytope else ():
-            if (point := self.polytope.solve(x, self.fixed, rng.standard_normal(dim))) is None:  # type: ignore[union-attr]
-                return
-            yield point[None]
+        if n >= len(self.rows):
+            return self.rows
+        nearest = np.argpartition(self._distances(self.rows, x), n)[:n]
+        return self.rows[np.sort(nearest)]
 
     def sample(self, n: int, rng: np.random.Generator, at_least: int | None = None) -> Array:
         """`n` distinct admitted points at random; or as few as `at_least`, if more are hard to find."""
-        found, needed = np.empty((0, self.space.dim)), n if at_least is None else at_least
-        for X in self._draws(n, rng):
-            found = np.vstack([found, X[self.admits(X)][: 4 * n + 1000]])
+        needed = n if at_least is None else at_least
+        plenty = 4 * n + MANY_SPARE_POINTS  # looking for repeats among more would be wasted work
+        found = np.empty((0, self.space.dim))
+        draws = self._point_draws(n, rng) if self.rows is None else _row_draws(self.rows, n, rng)
+        for X in draws:
+            admitted = X[self.admits(X)]
+            found = np.vstack([found, admitted[:plenty]])
             found = found[first_of_each(found)]
             if len(found) >= needed:
                 return found[:n]
@@ -140,12 +133,70 @@ class Region:
             region = region.without(points[i : i + 1])
         return points
 
+    def _allowed(self, X: Array) -> list[bool]:
+        """Whether each point passes every rule."""
+        points = self.space.decode(X)
+        return [all(allowed.rule(params) for allowed in self.rules) for params in points]
+
+    def _distances(self, X: Array, x: Array) -> Array:
+        """|X - x|^2 - |x|^2 = |X|^2 - 2 X.x for each point (n), with different categories 1 apart."""
+        distances = X @ (-2 * x)
+        distances += self.space.row_squares if X is self.space.rows else np.einsum("ij,ij->i", X, X)
+        for column in np.flatnonzero(self.space.categorical):
+            gap = X[:, column] - x[column]
+            half_cell = 0.5 / self.space.sizes[column]
+            distances += (np.abs(gap) > half_cell) - gap**2
+        return distances
+
     def _nearest(self, x: Array, rng: np.random.Generator) -> Array:
+        """An admitted point near `x` (dim)."""
         if self.rows is not None:
-            near = self.nearest_rows(x, 64 + sum(len(points.X) for points in self.taken))
+            taken = sum(len(points.X) for points in self.taken)
+            near = self.nearest_rows(x, NEAR_ROWS + taken)
         else:
-            near = self.project(x + np.geomspace(1e-3, 1, 128)[:, None] * rng.standard_normal((128, len(x))))
+            steps = NEAR_RADII[:, None] * rng.standard_normal((len(NEAR_RADII), len(x)))
+            near = self.project(x + steps)
         near = near[self.admits(near)]
         if not len(near):
-            near = self.sample(256, rng, at_least=1)
+            near = self.sample(FAR_POINTS, rng, at_least=1)
         return near[self._distances(near, x).argmin()]
+
+    def _point_draws(self, n: int, rng: np.random.Generator) -> Iterator[Array]:
+        """Random points by ever more thorough means, for a caller that needs `n` and stops when it has them."""
+        yield self._scattered(n, rng)
+        yield self._scattered(2 * n + SPARE_POINTS, rng)
+
+        grid = self.space.grid(self.fixed, MAX_LISTED_CELLS // self.space.dim)
+        if grid is not None:
+            yield from np.array_split(rng.permutation(grid), len(grid) // CHUNK + 1)
+            return
+
+        yield self._scattered(4 * n + MANY_SPARE_POINTS, rng)
+        for _ in range(LARGE_DRAWS):
+            X = self.project(self._uniform(CHUNK, rng))  # a walk would be too slow for so many
+            yield X
+
+        if self.polytope:
+            for x in X[:INTEGER_PROGRAMS]:
+                point = self.polytope.solve(x, self.fixed, cost=rng.standard_normal(self.space.dim))
+                if point is None:
+                    return
+                yield point[None]
+
+    def _uniform(self, n: int, rng: np.random.Generator) -> Array:
+        """Random points that hold the fixed values, and heed no constraint."""
+        return self.place(self.space.quantile(rng.random((n, self.space.dim))))
+
+    def _scattered(self, n: int, rng: np.random.Generator) -> Array:
+        """Random points, most of which meet the `Linear` constraints."""
+        X = self._uniform(n, rng)
+        return self.polytope.scatter(X, self.fixed, rng) if self.polytope else X
+
+
+def _row_draws(rows: Array, n: int, rng: np.random.Generator) -> Iterator[Array]:
+    """A few random rows, which usually hold `n` admitted ones, and then all rows in random order."""
+    few = min(len(rows), 2 * n + SPARE_ROWS)
+    yield rows[rng.choice(len(rows), few, replace=False)]
+    order = rng.permutation(len(rows))
+    for start in range(0, len(rows), CHUNK):
+        yield rows[order[start : start + CHUNK]]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,92 +13,128 @@ from asktell.space.parameters import Choice, Parameter, Range
 from asktell.space.points import PointSet
 from asktell.values import Array, FrozenDict
 
-MAX_PARAMETERS = 500
-MAX_CATEGORIES = 1000
-FEW_LEVELS = 16
-INACTIVE = 0.5  # the column of a parameter whose `when` is not met
+MAX_PARAMETERS = 500  # each has a lengthscale to fit and a column in every candidate
+MAX_CATEGORIES = 1000  # the model gives each category a column of its own
+FEW_LEVELS = 16  # up to this many, trying every value is cheap and a gradient says little
+INACTIVE = 0.5  # the column of a parameter whose `when` is not met: the middle is nearest to all its values
+SAME_LEVEL = 1e-12  # a parent's unit value is this close to the one that its child's `when` lists
+
+
+class _Parent(NamedTuple):
+    """One entry of a `when`: the parent's column, and its unit values under which the child exists."""
+
+    column: int
+    enabling: Array
 
 
 class Space:
     """Parameters in a fixed order, one unit-cube column each.
 
+    A point has three forms: a dict of the user's *values*; a row of *numbers*, in which a choice is its position
+    unless it is numeric and ordered; and a row of the unit cube. Arrays of points are n x dim.
+
     Attributes:
         names: The name of each column.
         parameters: The `Real`, `Integer` or `Choice` of each column.
+        by_name: The same, by name.
+        dim: The number of columns.
         sizes: How many values each column has (`inf` for a continuous one).
+        discrete: The columns whose size is finite.
         categorical: A mask of the unordered choices. Choice `k` of `K` appears as `(k + 0.5) / K`.
         coarse: A mask of the columns that cannot be varied smoothly: those, and any with up to 16 values.
-        rows: A pool's rows in the unit cube, or None.
+        table: A pool's rows as numbers, or None.
     """
 
     def __init__(self, parameters: Mapping[str, Parameter], table: Array | None = None) -> None:
         _check(parameters)
         self.by_name = dict(parameters)
-        self.names, self.parameters = list(parameters), list(parameters.values())
+        self.names = list(parameters)
+        self.parameters = list(parameters.values())
         self.dim = len(self.names)
-        self.sizes = np.array([p.size for p in self.parameters], dtype=float)
-        self.categorical = np.array([not p.ordered for p in self.parameters])
-        self.coarse = self.categorical | (self.sizes <= FEW_LEVELS)
+        self.sizes = np.array([parameter.size for parameter in self.parameters], dtype=float)
         self.discrete = np.flatnonzero(self.sizes < math.inf).tolist()
-        self.table = table  # a pool's rows as numbers
-        self._conditions = self._resolve_conditions()
+        self.categorical = np.array([not parameter.ordered for parameter in self.parameters])
+        self.coarse = self.categorical | (self.sizes <= FEW_LEVELS)
+        self.table = table
+        self._parents_first = self._order_by_conditions()
+        self._conditions = {
+            column: self._conditions_of(column) for column in self._parents_first if self.parameters[column].when
+        }
 
-    def _resolve_conditions(self) -> dict[int, list[tuple[int, Array]]]:
-        """column -> [(parent's column, its enabling unit values)], with parents before their children."""
+    def _order_by_conditions(self) -> list[int]:
+        """The columns, with every parent before its children."""
+        parents = {name: parameter.when for name, parameter in self.by_name.items()}
         try:
-            order = list(TopologicalSorter({name: p.when for name, p in self.by_name.items()}).static_order())
+            names = list(TopologicalSorter(parents).static_order())
         except CycleError as error:
             raise InvalidValue(f"The when= conditions form a circle: {error.args[1]}. Remove one.") from None
-        self._order = [self.column(name) for name in order]
-        conditions: dict[int, list[tuple[int, Array]]] = {}
-        for column in self._order:
-            for name, values in self.parameters[column].when.items():
-                parent = self.by_name[name]
-                if parent.size == math.inf or not values or not all(parent.accept(v, name)[1] for v in values):
-                    raise InvalidValue(
-                        f"when= of {self.names[column]!r} must list values that {name!r} can take, "
-                        f"and {name!r} must be a Choice or have steps."
-                    )
-                enabling = parent.to_unit(np.array([parent.number(value) for value in values]))
-                conditions.setdefault(column, []).append((self.column(name), enabling))
+        return [self.column(name) for name in names]
+
+    def _conditions_of(self, column: int) -> list[_Parent]:
+        conditions = []
+        for name, values in self.parameters[column].when.items():
+            parent = self.by_name[name]
+            possible = (parent.accept(value, name)[1] for value in values)
+            if parent.size == math.inf or not values or not all(possible):
+                raise InvalidValue(
+                    f"when= of {self.names[column]!r} must list values that {name!r} can take, "
+                    f"and {name!r} must be a Choice or have steps."
+                )
+            numbers = np.array([parent.number(value) for value in values])
+            conditions.append(_Parent(self.column(name), parent.to_unit(numbers)))
         return conditions
 
     def column(self, name: str) -> int:
+        """The position of a parameter."""
         if name not in self.by_name:
             raise unknown("parameter", name, self.names)
         return self.names.index(name)
 
     @cached_property
     def rows(self) -> Array | None:
+        """A pool's rows in the unit cube, or None."""
         return None if self.table is None else self.to_unit(self.table)
 
     @cached_property
-    def row_squares(self) -> Array:
-        return np.einsum("ij,ij->i", self.row_index.X, self.row_index.X)
-
-    @cached_property
     def row_index(self) -> PointSet:
+        """The rows, ready for look-ups. It is empty without a pool."""
         return PointSet(np.empty((0, self.dim)) if self.rows is None else self.rows)
 
+    @cached_property
+    def row_squares(self) -> Array:
+        """The squared length of each row, which every search for the nearest rows needs."""
+        rows = self.row_index.X
+        return np.einsum("ij,ij->i", rows, rows)
+
     def to_unit(self, numbers: Array) -> Array:
+        """Rows of numbers in the unit cube."""
         X = np.empty(numbers.shape)
         for column, parameter in enumerate(self.parameters):
             X[:, column] = parameter.to_unit(numbers[:, column])
         return X
 
     def from_unit(self, X: Array) -> Array:
+        """Points of the unit cube as numbers. A pool's rows come back exactly as they were given."""
         if self.table is not None:
             found = self.row_index.find(X)
             if (found < len(self.table)).all():
                 return self.table[found]
-        return np.column_stack([p.from_unit(unit) for p, unit in zip(self.parameters, X.T, strict=True)])
+        columns = [parameter.from_unit(X[:, column]) for column, parameter in enumerate(self.parameters)]
+        return np.column_stack(columns)
+
+    def unit(self, name: str, value: Any) -> float:
+        """One parameter's value in the unit interval."""
+        parameter = self.by_name[name]
+        numbers = np.array([parameter.number(value)])
+        return float(parameter.to_unit(numbers)[0])
 
     def active(self, X: Array) -> Array:
         """Which parameters exist at each point (n x dim)."""
         active = np.ones(X.shape, bool)
         for column, conditions in self._conditions.items():
             for parent, enabling in conditions:
-                met = (np.abs(X[:, parent, None] - enabling) < 1e-12).any(1)
+                gaps = np.abs(X[:, parent, None] - enabling)
+                met = (gaps < SAME_LEVEL).any(1)
                 active[:, column] &= active[:, parent] & met
         return active
 
@@ -120,11 +156,14 @@ class Space:
     def grid(self, fixed: Mapping[int, float], limit: int) -> Array | None:
         """Every point that has the `fixed` unit values, or None if there are more than `limit`."""
         X = np.full((1, self.dim), INACTIVE)
-        for column in self._order:
-            parameter, active = self.parameters[column], self.active(X)[:, column]
+        for column in self._parents_first:
+            # Each point at which this parameter exists becomes one point for each of its levels.
+            parameter = self.parameters[column]
+            active = self.active(X)[:, column]
             if not active.any():
                 continue
-            if len(X) + active.sum() * (0 if column in fixed else self.sizes[column] - 1) > limit:
+            size = 1 if column in fixed else self.sizes[column]
+            if len(X) + active.sum() * (size - 1) > limit:
                 return None
             levels = np.array([fixed[column]]) if column in fixed else parameter.to_unit(parameter.levels())
             expanded = np.repeat(X[active], len(levels), axis=0)
@@ -143,23 +182,22 @@ class Space:
 
     def decode(self, X: Array) -> list[dict[str, Any]]:
         """Snapped points as parameter dicts."""
-        return [
-            {
-                name: parameter.value(number)
-                for (name, parameter), number, on in zip(self.by_name.items(), numbers, active, strict=True)
-                if on
-            }
-            for numbers, active in zip(self.from_unit(X).tolist(), self.active(X).tolist(), strict=True)
-        ]
+        points = []
+        for numbers, active in zip(self.from_unit(X).tolist(), self.active(X).tolist(), strict=True):
+            cells = zip(self.names, self.parameters, numbers, active, strict=True)
+            points.append({name: parameter.value(number) for name, parameter, number, exists in cells if exists})
+        return points
 
     def accept(self, params: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
         """A user's values in plain form, and the names of those that could not have been suggested."""
         if not hasattr(params, "items"):
             raise InvalidType(f"Parameters must be a dict of names and values, not {params!r:.80}.")
-        values, outside = {}, []
+        values = {}
+        outside = []
         for name, value in params.items():
-            parameter = self.by_name.get(name) or self.parameters[self.column(name)]
-            values[name], inside = parameter.accept(value, name)
+            if name not in self.by_name:
+                raise unknown("parameter", name, self.names)
+            values[name], inside = self.by_name[name].accept(value, name)
             if not inside:
                 outside.append(name)
         return values, outside
@@ -167,7 +205,8 @@ class Space:
     def complete(self, values: Mapping[str, Any]) -> FrozenDict:
         """Accepted values as a whole point: in order, and without those of inactive parameters."""
         names = self.required(values)
-        if missing := [name for name in names if name not in values]:
+        missing = [name for name in names if name not in values]
+        if missing:
             raise InvalidValue(f"Missing parameter {', '.join(map(repr, missing))}. Give a value for each.")
         return FrozenDict({name: values[name] for name in names})
 
@@ -175,17 +214,14 @@ class Space:
         """The parameters that exist at a point with these values."""
         if not self._conditions:
             return self.names
-        X = np.full((1, self.dim), np.nan)
+        X = np.full((1, self.dim), np.nan)  # a parent without a value enables no child
         for name, value in values.items():
             X[0, self.column(name)] = self.unit(name, value)
-        return [name for name, on in zip(self.names, self.active(X)[0], strict=True) if on]
-
-    def unit(self, name: str, value: Any) -> float:
-        parameter = self.by_name[name]
-        return float(parameter.to_unit(np.array([parameter.number(value)]))[0])
+        return [name for name, exists in zip(self.names, self.active(X)[0], strict=True) if exists]
 
 
 def _check(parameters: Mapping[str, Parameter]) -> None:
+    """Refuses what is no dict of named parameters, or is too large."""
     if not isinstance(parameters, Mapping):
         raise InvalidType(f"A space is a dict like {{'x': Real(0, 1)}} or a Pool, not {parameters!r:.80}.")
     if not 1 <= len(parameters) <= MAX_PARAMETERS:
