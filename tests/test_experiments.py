@@ -29,7 +29,7 @@ class Stubborn:
 
 
 def random_problem(rng):
-    """A space, its allowed values, and constraints that a known point meets."""
+    """A space, its allowed values, constraints, and a point that meets them."""
     kinds = [
         (Real(-2, 3), None),
         (Real(0.01, 10, log=True), None),
@@ -42,24 +42,31 @@ def random_problem(rng):
     space = {name: parameter for name, (parameter, _) in chosen.items()}
     space |= {"kind": Choice(["a", "b", None]), "child": Choice([0, 1], when={"kind": ["a", None]})}
     space["grandchild"] = Real(0, 1, when={"child": [1]})
-    witness, constraints = Optimizer(space, strategy="random", seed=0).ask().params, []
+    space["stages"] = Integer(0, 9)
+    space["mode"] = Choice(["hot", "warm", "cold"], when={"stages": range(5)})
+    witness = Optimizer(space, strategy="random", seed=0).ask(fixed={"stages": 2, "mode": "hot"}).params
+    constraints = [Linear({"stages": 1}, high=5)]  # a repair can bring `mode` into being
     for equality in rng.random(rng.integers(3)) < 0.5:
         weights = {str(name): int(rng.choice([-2, 1, 1, 3])) for name in rng.choice([*chosen, "grandchild"], 3)}
         total = sum(weight * witness.get(name, 0) for name, weight in weights.items())
         constraints.append(Linear(weights, low=total if equality else None, high=total if equality else total + 1))
-    rule = Allowed(lambda p: p["kind"] == witness["kind"] or p["p0"] > 0.5)
-    return space, {name: values for name, (_, values) in chosen.items()}, constraints, rule
+    rule = Allowed(lambda p: p["kind"] == witness["kind"] or (p["p0"] > 0.5 and p.get("mode") != "hot"))
+    return space, {name: values for name, (_, values) in chosen.items()}, constraints, rule, witness
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_every_ask_is_valid_and_new(seed):
     rng = np.random.default_rng(seed)
-    space, levels, linear, rule = random_problem(rng)
+    space, levels, linear, rule, witness = random_problem(rng)
     strategy = ["auto", "ei", "lcb", "random", "sobol", Stubborn()][seed % 6]
     opt = Optimizer(space, constraints=[*linear, rule], strategy=strategy, seed=seed)
     for _ in range(7):
-        for trial in opt.ask(rng.integers(1, 4)):
+        held = rng.choice([None, "mode", "mode", rng.choice(list(witness))])
+        fixed = {held: witness[held]} if held else {}
+        for trial in opt.ask(rng.integers(1, 4), fixed=fixed):
             p = trial.params
+            assert fixed.items() <= p.items()
+            assert ("mode" in p) == (p["stages"] < 5)
             assert ("child" in p, "grandchild" in p) == (p["kind"] != "b", p.get("child") == 1)
             for name, values in levels.items():
                 assert p[name] in values if values else space[name].low <= p[name] <= space[name].high
@@ -70,6 +77,7 @@ def test_every_ask_is_valid_and_new(seed):
             if rng.random() < 0.8:
                 opt.tell(trial, p["p0"] - p["p1"] if rng.random() < 0.9 else None)
     assert len({str(trial.params) for trial in opt.trials}) == len(opt.trials)
+    assert all(trial.feasible for trial in opt.trials if trial.status == "complete")
 
 
 def test_all_points_of_a_sparse_integer_region_are_found():

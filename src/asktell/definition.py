@@ -85,7 +85,7 @@ class Definition:
 
     def region(self, tried: Array, fixed: Mapping[str, Any]) -> Region:
         held = {self.space.column(name): self.space.unit(name, value) for name, value in fixed.items()}
-        return Region(self.space, self.polytope, self.rules, held, (PointSet(tried),))
+        return Region(self.space, self.polytope, self.rules, held, (PointSet(tried),), given=fixed)
 
     def judge(self, trial: Trial) -> Trial:
         """The trial with the `value` and `feasible` that follow from its outcomes."""
@@ -95,7 +95,7 @@ class Definition:
             complete
             and (trial.allowed or not self.rule_count)
             and all(limit.met_by(trial.outcomes) for limit in self.limits)
-            and all(linear.met_by(trial.params) for linear in self.linear)
+            and (self.polytope is None or self.polytope.met_by(trial.params))
         )
         same = (value, feasible) == (trial.value, trial.feasible)
         return trial if same else attrs.evolve(trial, value=value, feasible=feasible)

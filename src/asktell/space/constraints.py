@@ -52,12 +52,6 @@ class Linear(_Bounded):
     low: float | None = attrs.field(default=None, converter=_bound)
     high: float | None = attrs.field(default=None, converter=_bound)
 
-    def met_by(self, params: Mapping[str, Any]) -> bool:
-        """Whether a told point is feasible. No weighed mixture is exact, so equalities get 1% of slack."""
-        terms = [weight * params.get(name, 0) for name, weight in self.weights.items()]
-        slack = (1e-2 if self.low == self.high else 1e-9) * (sum(map(abs, terms)) or 1)
-        return self.interval[0] - slack <= sum(terms) <= self.interval[1] + slack
-
 
 @attrs.frozen
 class Allowed:

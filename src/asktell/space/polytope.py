@@ -11,6 +11,7 @@ Symbols, for n points, m constraints and k constrained parameters:
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,10 @@ from asktell.space.space import Space
 from asktell.values import Array
 
 ROUNDING = 1e-13  # the relative error of a sum of up to 500 terms, each off by a float's last digit
+UNIT_ROUNDING = 1e-15  # v = least + x * w is off by this share of a negative `least`, however small v is
+TOLD_EQUALITY_SLACK = 1e-2  # no weighed mixture is exact
+TOLD_INEQUALITY_SLACK = 1e-9  # a sheet may drop the last digits of a point on the border
+TOLD_ROUNDING_FACTOR = 10  # times a suggestion's rounding error, so that every suggestion is feasible when told
 RIDGE = 1e-13  # keeps B B' invertible where constraints repeat each other or nothing can move
 SPARE_PROJECTIONS = 2  # beyond one per constraint and variable, to remove what the ridge leaves
 MIN_WALK = 10  # hit-and-run steps: with the next, enough for mixtures to pass a test of uniformity
@@ -28,6 +33,7 @@ WALK_PER_VARIABLE = 8
 WALKING_VARIABLES = 2  # in a step, on average, beyond the one that each equality uses up
 NEGLIGIBLE_DIRECTION = 1e-9  # less is left over from cancelling, and must not be followed
 MAX_NODES = 10_000  # of branch and bound, so that a hard integer program cannot hold up an ask
+SMALLEST_COEFFICIENT = 1e-9  # HiGHS, the solver behind scipy's milp, takes any up to this for 0
 INFEASIBLE = 2  # the status of scipy's milp
 
 
@@ -68,6 +74,7 @@ class Polytope:
 
     def __init__(self, space: Space, constraints: Sequence[Linear]) -> None:
         self.space = space
+        self.constraints = constraints
         self.columns = sorted({space.column(name) for linear in constraints for name in linear.weights})
         self.parameters = [space.parameters[column] for column in self.columns]
         names = [space.names[column] for column in self.columns]
@@ -86,6 +93,28 @@ class Polytope:
         self.high = intervals[:, 1] / norms
         self.equalities = self.low == self.high
 
+        # For each sum (m): how far it can vary, and its error from the unit cube, in the user's units and scaled.
+        self._spreads = np.abs(weights) @ self.width
+        self._unit_errors = UNIT_ROUNDING * np.abs(weights) @ np.maximum(-self.bounds[0], 0)
+        self._scaled_unit_errors = self._unit_errors / norms
+
+    def met_by(self, params: Mapping[str, Any]) -> bool:
+        """Whether a told point is feasible. It gets more slack than `holds` gives to a suggestion.
+
+        The slack is a share of the sum's spread, so that an offset such as the kelvin's does not widen it;
+        or of its terms' size if that is less, so that a generous range does not either.
+        """
+        for linear, spread, unit_error in zip(self.constraints, self._spreads, self._unit_errors, strict=True):
+            terms = [weight * params.get(name, 0) for name, weight in linear.weights.items()]
+            size = sum(map(abs, terms))
+            low, high = linear.interval
+            share = TOLD_EQUALITY_SLACK if low == high else TOLD_INEQUALITY_SLACK
+            rounding = ROUNDING * size + unit_error
+            slack = share * min(spread, size) + TOLD_ROUNDING_FACTOR * rounding
+            if not low - slack <= sum(terms) <= high + slack:
+                return False
+        return True
+
     def holds(self, X: Array) -> Array:
         """A mask of the points that meet every constraint, to within rounding error."""
         return ~np.any(self._excess(self._numbers(X)), axis=1)
@@ -93,7 +122,7 @@ class Polytope:
     def repair(self, X: Array, fixed: Mapping[int, float]) -> Array:
         """Nearby points that meet the constraints. Not all succeed: check with `holds`."""
         V = self._project_to_grid(self._numbers(X), self._movable(X, fixed))
-        return self._with_numbers(X, V)
+        return self._with_numbers(X, V, fixed)
 
     def scatter(self, X: Array, fixed: Mapping[int, float], rng: np.random.Generator) -> Array:
         """As `repair`, with a hit-and-run walk: projection alone would leave every point on a face."""
@@ -111,13 +140,14 @@ class Polytope:
             start, stop = _chord(V @ G.T, direction @ G.T, low, high)
             distance = start + rng.random(len(V)) * (stop - start)
             V += np.where(start < stop, distance, 0)[:, None] * direction
-        return self._with_numbers(X, self._project_to_grid(V, movable))
+        return self._with_numbers(X, self._project_to_grid(V, movable), fixed)
 
     def solve(self, x: Array, fixed: Mapping[int, float], cost: Array) -> Array | None:
         """A point like `x` (dim) from integer programming, where repair fails; None proves that there is none.
 
         With v = least + step * z, it minimizes `cost` (dim) over 0 <= z <= count, with z whole on a grid.
-        Listed numbers and conditional parameters are relaxed to intervals, so check the point with `holds`.
+        Listed numbers, conditional parameters and very fine grids are relaxed to intervals, so check the point
+        with `holds`.
         """
         from scipy.optimize import LinearConstraint, milp
 
@@ -141,7 +171,7 @@ class Polytope:
         if result.x is None:
             return x
         v = least + step * result.x
-        return self.repair(self._with_numbers(x[None], v[None]), fixed)[0]
+        return self.repair(self._with_numbers(x[None], v[None], fixed), fixed)[0]
 
     def normals(self, X: Array) -> Array:
         """The unit-cube normals of the equalities at each point (n x equalities x dim).
@@ -161,12 +191,15 @@ class Polytope:
         V = np.column_stack([parameter.from_unit(X[:, column]) for parameter, column in pairs])
         return V * self.space.active(X)[:, self.columns]
 
-    def _with_numbers(self, X: Array, V: Array) -> Array:
-        """X with its constrained columns taken from V."""
+    def _with_numbers(self, X: Array, V: Array, fixed: Mapping[int, float]) -> Array:
+        """X with its constrained columns taken from V.
+
+        The fixed values are put in last: moving a parent can bring a fixed parameter into being.
+        """
         X = X.copy()
         for parameter, column, numbers in zip(self.parameters, self.columns, V.T, strict=True):
             X[:, column] = parameter.to_unit(parameter.nearest(numbers))
-        return self.space.snap(X)
+        return self.space.snap(X, fixed)
 
     def _movable(self, X: Array, fixed: Mapping[int, float]) -> Array:
         present = self.space.active(X)[:, self.columns]
@@ -178,7 +211,7 @@ class Polytope:
         sums = V @ self.A.T
         excess = sums - np.clip(sums, self.low, self.high)
         magnitude = np.abs(V) @ np.abs(self.A.T)
-        return excess * (np.abs(excess) > ROUNDING * magnitude)
+        return excess * (np.abs(excess) > ROUNDING * magnitude + self._scaled_unit_errors)
 
     def _project(self, V: Array, movable: Array) -> Array:
         """Least-squares steps onto the broken constraints, by an active-set method.
@@ -240,9 +273,10 @@ class Polytope:
         return least, greatest
 
     def _grid_steps(self) -> Array:
-        """The step of each variable that always lies on an even grid, and 0 for the others (k)."""
+        """The step of each variable that always lies on an even grid that the solver can see, or else 0 (k)."""
         steps = np.zeros(len(self.columns))
         for i, parameter in enumerate(self.parameters):
             if isinstance(parameter, Range) and parameter.step and not parameter.when:
                 steps[i] = parameter.step
-        return steps
+        unseen = (self.A != 0) & (np.abs(self.A * steps) <= SMALLEST_COEFFICIENT)  # m x k
+        return np.where(unseen.any(0), 0, steps)

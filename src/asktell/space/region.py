@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import attrs
 import numpy as np
@@ -35,6 +36,7 @@ class Region:
         rules: The `Allowed` constraints.
         fixed: The unit value of each column that this ask holds.
         taken: The study's points, then any that this ask has chosen. They are apart so that the many are sorted once.
+        given: The fixed values as the user gave them, by name.
     """
 
     space: Space
@@ -42,6 +44,7 @@ class Region:
     rules: Sequence[Allowed]
     fixed: Mapping[int, float]
     taken: tuple[PointSet, ...]
+    given: Mapping[str, Any] = attrs.field(kw_only=True)
 
     @cached_property
     def rows(self) -> Array | None:
@@ -49,8 +52,7 @@ class Region:
         rows = self.space.rows
         if rows is None or not self.fixed:
             return rows
-        gaps = np.abs(rows[:, list(self.fixed)] - list(self.fixed.values()))
-        return rows[(gaps <= TOLERANCE).all(1)]
+        return rows[self._hold_fixed(rows)]
 
     def without(self, X: Array) -> "Region":
         """This region less some points."""
@@ -60,10 +62,7 @@ class Region:
 
     def place(self, X: Array) -> Array:
         """The nearest points that are on the grid and hold the fixed values."""
-        if self.fixed:
-            X = X.copy()
-            X[:, list(self.fixed)] = list(self.fixed.values())
-        return self.space.snap(X)
+        return self.space.snap(X, self.fixed)
 
     def project(self, X: Array) -> Array:
         """As `place`, and then moved so that most meet the `Linear` constraints."""
@@ -76,7 +75,7 @@ class Region:
         for points in self.taken:
             good &= ~points.holds(X)
         if self.fixed:
-            good &= self.space.active(X)[:, list(self.fixed)].all(1)
+            good &= self._hold_fixed(X)
         if self.polytope:
             good &= self.polytope.holds(X)
         if self.rules and good.any():
@@ -133,9 +132,17 @@ class Region:
             region = region.without(points[i : i + 1])
         return points
 
+    def _hold_fixed(self, X: Array) -> Array:
+        """A mask of the points at which every fixed parameter exists and has its value."""
+        columns = list(self.fixed)
+        exists = self.space.active(X)[:, columns]
+        gaps = np.abs(X[:, columns] - list(self.fixed.values()))
+        return (exists & (gaps <= TOLERANCE)).all(1)
+
     def _allowed(self, X: Array) -> list[bool]:
         """Whether each point passes every rule."""
-        points = self.space.decode(X)
+        # Decoding can change a fixed value's last digit, and a rule must see what the trial will hold.
+        points = [{**params, **self.given} for params in self.space.decode(X)]
         return [all(allowed.rule(params) for allowed in self.rules) for params in points]
 
     def _distances(self, X: Array, x: Array) -> Array:

@@ -138,9 +138,11 @@ class Space:
                 active[:, column] &= active[:, parent] & met
         return active
 
-    def snap(self, X: Array) -> Array:
-        """The nearest points that the parameters can take."""
+    def snap(self, X: Array, fixed: Mapping[int, float] | None = None) -> Array:
+        """The nearest points that the parameters can take, with the `fixed` unit values wherever those exist."""
         X = np.minimum(np.maximum(X, 0.0), 1.0)
+        if fixed:
+            X[:, list(fixed)] = list(fixed.values())
         for column in self.discrete:
             parameter = self.parameters[column]
             X[:, column] = parameter.to_unit(parameter.from_unit(X[:, column]))
