@@ -1,3 +1,5 @@
+"""`python -m asktell` is the `asktell` command."""
+
 from asktell.cli import main
 
 main()

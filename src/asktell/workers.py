@@ -1,12 +1,16 @@
 """The executors that `run` uses when it is given none."""
 
+import multiprocessing
 import os
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from typing import Any
 
 from asktell.errors import EvaluationError
+
+PARENT_CHECK_SECONDS = 0.5  # an orphan is gone before a restarted run has finished its imports
 
 
 class WorkerDied(EvaluationError):
@@ -17,6 +21,7 @@ class Inline(Executor):
     """Evaluates at once, in the caller's thread."""
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        """Calls `fn`, and returns a future that is already done."""
         future: Future[Any] = Future()
         try:
             future.set_result(fn(*args, **kwargs))
@@ -25,40 +30,31 @@ class Inline(Executor):
         return future
 
 
-def _exit_with(parent: int) -> None:
-    def watch() -> None:
-        while os.getppid() == parent:
-            threading.Event().wait(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
 class Processes(Executor):
     """A process per concurrent task. A shared pool would lose every task when one process dies."""
 
     def __init__(self) -> None:
-        self._idle: list[Any] = []
+        self._idle: list[Executor] = []
         self._all: list[Any] = []
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        """Starts `fn` in an idle process, or a new one. If that process dies, the future holds `WorkerDied`."""
         import loky
 
-        if not self._idle:
-            self._all.append(loky.ProcessPoolExecutor(1, initializer=_exit_with, initargs=(os.getpid(),)))
-            self._idle.append(self._all[-1])
-        worker = self._idle.pop()
+        worker = self._idle.pop() if self._idle else self._new_worker()
         future: Future[Any] = Future()
         future.set_running_or_notify_cancel()
 
-        def relay(inner: Future[Any]) -> None:
-            error = inner.exception()
+        def relay(task: Future[Any]) -> None:
+            error = task.exception()
             if isinstance(error, loky.BrokenProcessPool):
-                cause = str(error.__cause__ or "").strip('"\n').rpartition("\n")[2]  # a remote traceback's last line
-                future.set_exception(WorkerDied(f"The worker process died. {error} {cause}".strip()))
+                future.set_exception(_death(error))
                 return
             self._idle.append(worker)
-            future.set_exception(error) if error else future.set_result(inner.result())
+            if error is None:
+                future.set_result(task.result())
+            else:
+                future.set_exception(error)
 
         try:
             worker.submit(fn, *args, **kwargs).add_done_callback(relay)
@@ -67,10 +63,52 @@ class Processes(Executor):
         return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Ends all processes, and kills those that are still busy."""
         for worker in self._all:
             worker.shutdown(kill_workers=worker not in self._idle)
+
+    def _new_worker(self) -> Executor:
+        import loky
+
+        start_method = multiprocessing.get_start_method(allow_none=True)
+        worker = loky.ProcessPoolExecutor(1, initializer=_prepare_worker, initargs=(os.getpid(), start_method))
+        self._all.append(worker)
+        return worker
 
 
 def capacity(executor: Executor) -> int:
     """The size of a standard-library or loky pool. Other executors do not say, and need `workers=`."""
     return getattr(executor, "_max_workers", 1)
+
+
+def _death(error: BaseException) -> WorkerDied:
+    """loky's report of a dead process, with the last line of any traceback that came from it."""
+    traceback = str(error.__cause__ or "").strip('"\n')
+    last_line = traceback.rpartition("\n")[2]
+    return WorkerDied(f"The worker process died. {error} {last_line}".strip())
+
+
+def _prepare_worker(parent_pid: int, start_method: str | None) -> None:
+    """Lets a new worker start processes as its parent would, and makes it end with its parent."""
+    # loky makes itself its workers' start method, but cannot start a plain `multiprocessing.Process`,
+    # such as a DataLoader's. The parent has that method too if it is a worker of joblib's.
+    if start_method and start_method.startswith("loky"):
+        start_method = None
+    multiprocessing.set_start_method(start_method, force=True)
+    _exit_with(parent_pid)
+
+
+def _exit_with(parent_pid: int) -> None:
+    """Ends this process as soon as its parent has ended, however that happens."""
+    parent = multiprocessing.parent_process()
+
+    def watch() -> None:
+        # loky gives a handle to wait on only on Windows, which is also where an orphan keeps its parent's id.
+        if parent is not None and parent.sentinel is not None:
+            parent.join()
+        else:
+            while os.getppid() == parent_pid:
+                time.sleep(PARENT_CHECK_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
