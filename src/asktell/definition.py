@@ -101,7 +101,7 @@ class Definition:
 
     def region(self, tried: Array, fixed: Mapping[str, Any]) -> Region:
         held = {self.space.column(name): self.space.unit(name, value) for name, value in fixed.items()}
-        return Region(self.space, self.polytope, self.rules, held, (PointSet(tried),))
+        return Region(self.space, self.polytope, self.rules, held, (PointSet(tried),), given=fixed)
 
     def with_rules(self, rules: Iterable[Allowed]) -> "Definition":
         """This definition with these rules in hand, in place of any that it has."""
@@ -165,7 +165,7 @@ class Definition:
             complete
             and allowed
             and all(limit.met_by(trial.outcomes) for limit in self.limits)
-            and all(linear.met_by(trial.params) for linear in self.linear)
+            and (self.polytope is None or self.polytope.met_by(trial.params))
         )
         if (value, allowed, feasible) == (trial.value, trial.allowed, trial.feasible):
             return trial
