@@ -4,7 +4,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from asktell import AsktellError, Choice, Optimizer, Pool, Real
+from asktell import AsktellError, AsktellWarning, Choice, Optimizer, Pool, Real
 
 SPACE = {"temp (°C)": Real(20, 2000), "ligand": Choice(["XPhos", "PPh3", "Müller"])}
 CLEAN = "temp (°C),ligand,yield\n90.5,XPhos,12.25\n1200,Müller,0.5\n90.5,XPhos,12.25\n"
@@ -74,7 +74,8 @@ def test_workbook_with_a_cover_sheet(opt, tmp_path):
     for row in [["Screen"], [], [*SPACE, "Yield"], *CONTENT]:
         page.append(row)
     book.save(tmp_path / "book.xlsx")
-    opt.tell_table(tmp_path / "book.xlsx")
+    with pytest.warns(AsktellWarning, match="tab 'Sheet'.*not read"):
+        opt.tell_table(tmp_path / "book.xlsx")
     assert content(opt) == CONTENT
 
 

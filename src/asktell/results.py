@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
@@ -54,18 +54,18 @@ def _notes(notes: Any) -> dict[str, Any]:
     return json.loads(to_json(notes, "notes"))
 
 
-def placed(definition: Definition, trial: Trial, params: Mapping[str, Any]) -> Trial:
-    """The trial with some or all of its parameters replaced by what was really run."""
+def placed(
+    definition: Definition, trial: Trial, params: Mapping[str, Any], report: Callable[[str], None] = warn
+) -> Trial:
+    """The trial with some or all of its parameters replaced by what was really run. `report` takes any warning."""
     space = definition.space
     given, outside = space.accept(params)
     accepted = space.complete(trial.params | given)
     if repr(accepted) == repr(trial.params):  # == would hold True and 1 equal
         return trial
     if outside := [name for name in outside if name in accepted]:
-        warn(
-            f"Told values of {', '.join(map(repr, outside))} are outside the bounds or off the grid. "
-            "They inform the model, but will not be suggested."
-        )
+        values = ", ".join(f"{name!r} = {accepted[name]!r}" for name in outside)
+        report(f"Told {values}: outside the bounds or off the grid. It informs the model, but will not be suggested.")
     allowed = all(rule.rule(dict(accepted)) for rule in definition.rules)
     return attrs.evolve(trial, params=accepted, allowed=allowed)
 

@@ -3,6 +3,7 @@
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +13,9 @@ from asktell.cli.output import print_json, print_study, print_trials, tally
 from asktell.errors import InvalidValue, StrategyError
 from asktell.optimizer import Optimizer
 from asktell.trial import Trial
+
+if TYPE_CHECKING:
+    from asktell.tables.out_file import OutFile
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)
@@ -41,9 +45,13 @@ def compare(problem: str, strategies: str, budget: int, seeds: int, plot: Path |
     """Compare strategies on a built-in PROBLEM: branin."""
     if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir()):
         raise InvalidValue(f"Cannot write {plot}. Name a .png, .svg or .pdf file in a folder that exists.")
-    result = comparison.compare(problem, [name.strip() for name in strategies.split(",")], budget=budget, seeds=seeds)
+    names = [name.strip() for name in strategies.split(",")]
+    result = comparison.compare(problem, names, budget=budget, seeds=seeds)
     curves = {label: curve.tolist() for label, curve in result.curves.items()}
-    print_json({"summary": result.summary.to_dict("index"), "curves": curves}) if as_json else click.echo(result)
+    if as_json:
+        print_json({"summary": result.summary.to_dict("index"), "curves": curves})
+    else:
+        click.echo(result)
     if plot:
         result.plot(plot)
 
@@ -55,11 +63,17 @@ def strategies(as_json: bool) -> None:
     listed = []
     for name, entries in registry.registered().items():
         try:
-            about, works = (type(registry.create(name)).__doc__ or "").strip().partition("\n")[0], True
+            docstring = type(registry.create(name)).__doc__ or ""
+            about = docstring.strip().partition("\n")[0]
+            works = True
         except StrategyError as error:
-            about, works = str(error), False
+            about = str(error)
+            works = False
         listed.append({"name": name, "from": registry.origin(entries[0]), "works": works, "about": about})
-    print_json(listed) if as_json else click.echo("\n".join(f"{item['name']:<10} {item['about']}" for item in listed))
+    if as_json:
+        print_json(listed)
+    else:
+        click.echo("\n".join(f"{item['name']:<10} {item['about']}" for item in listed))
 
 
 @main.command()
@@ -80,45 +94,54 @@ def init(study: str, space: Path, as_json: bool) -> None:
     from asktell.cli.space_file import read_space_file
 
     optimizer = Optimizer(**read_space_file(space), storage=study)
-    trials, names = optimizer.trials, optimizer.normalizer.space.names
+    names = optimizer.normalizer.space.names
     if as_json:
         print_json({"parameters": names, "objectives": optimizer.objectives, "seed": optimizer.seed})
     else:
         goals = " and ".join(f"{way} {name}" for name, way in optimizer.objectives.items())
-        click.echo(f"Ready to {goals} over {', '.join(names)}. The study holds {tally(trials)}.")
+        click.echo(f"Ready to {goals} over {', '.join(names)}. The study holds {tally(optimizer.trials)}.")
 
 
-def _write(optimizer: Optimizer, trials: list[Trial], out: Path) -> None:
-    from asktell.sheets.write import write_sheet
-    from asktell.tables.export import to_frame
+def _out_file(optimizer: Optimizer, out: Path | None) -> "OutFile | None":
+    if out is None:
+        return None
+    from asktell.tables.out_file import OutFile
 
-    write_sheet(to_frame(optimizer._study.definition, trials, spelt=True), out)
-    click.echo(f"Wrote {tally(trials)} to {out}.", err=True)
+    return OutFile(optimizer._study, out)
 
 
-def _check_replaceable(optimizer: Optimizer, out: Path | None) -> None:
-    if out is not None:
-        from asktell.tables.importing import check_replaceable
-
-        check_replaceable(optimizer._study, out)
+def _ask(optimizer: Optimizer, count: int, earlier: list[Trial], file: "OutFile | None") -> list[Trial]:
+    """New trials. They are saved only if the file takes them, after the earlier ones, and it stays only if they are."""
+    if file is None:
+        return optimizer.ask(count)
+    try:
+        return optimizer._asker.ask(count, {}, deliver=lambda new: file.write([*earlier, *new]))
+    except BaseException:
+        file.retract()
+        raise
 
 
 @main.command()
 @study_argument
 @click.option("-n", "count", type=COUNT, help="How many new trials.  [default: 1, or none with --pending]")
 @click.option("--pending", is_flag=True, help="Give the pending trials again.")
-@click.option("--out", type=FILE, help="Write a .csv or .xlsx sheet to fill in. One with untold results is kept.")
+@click.option("--out", type=FILE, help="Write a .csv or .xlsx sheet to fill in. One with untold work is kept.")
 @json_option
 def ask(study: str, count: int | None, pending: bool, out: Path | None, as_json: bool) -> None:
     """Suggest the next experiments."""
     optimizer = Optimizer.open(study)
-    _check_replaceable(optimizer, out)
+    file = _out_file(optimizer, out)
     trials = [trial for trial in optimizer.trials if trial.status == "pending"] if pending else []
     if count or not pending:
-        trials += optimizer.ask(count or 1)
-    if out:
-        _write(optimizer, trials, out)
-    print_json(trials) if as_json else print_trials(trials)
+        trials += _ask(optimizer, count or 1, trials, file)
+    elif file:
+        file.write(trials)
+    if file:
+        click.echo(f"Wrote {tally(trials)} to {out}.", err=True)
+    if as_json:
+        print_json(trials)
+    else:
+        print_trials(trials)
 
 
 @main.command()
@@ -133,7 +156,10 @@ def tell(study: str, sheet: Path, correct: bool, as_json: bool) -> None:
     discarded marks the run so. Rows without an id are earlier experiments. Other columns become notes.
     """
     changed = Optimizer.open(study).tell_table(sheet, correct=correct)
-    print_json(changed) if as_json else click.echo(f"Recorded {tally(changed)}." if changed else "Nothing new.")
+    if as_json:
+        print_json(changed)
+    else:
+        click.echo(f"Recorded {tally(changed)}." if changed else "Nothing new.")
 
 
 @main.command()
@@ -143,10 +169,11 @@ def tell(study: str, sheet: Path, correct: bool, as_json: bool) -> None:
 def show(study: str, out: Path | None, as_json: bool) -> None:
     """Show the trials and the best result."""
     optimizer = Optimizer.open(study)
-    _check_replaceable(optimizer, out)
+    file = _out_file(optimizer, out)
     trials = optimizer.trials
-    if out:
-        _write(optimizer, trials, out)
+    if file:
+        file.write(trials)
+        click.echo(f"Wrote {tally(trials)} to {out}.", err=True)
     print_study(optimizer, trials, as_json)
 
 
@@ -197,5 +224,6 @@ def report(study: str, page: Path) -> None:
     optimizer = Optimizer.open(study)
     from asktell.plots.report import report as render
 
-    page.write_text(render(optimizer, page.stem if "://" in study else Path(study).stem), encoding="utf-8")
+    title = page.stem if "://" in study else Path(study).stem  # a URL may hold a password
+    page.write_text(render(optimizer, title), encoding="utf-8")
     click.echo(f"Wrote {page}.")

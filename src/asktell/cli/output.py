@@ -11,14 +11,17 @@ from asktell.optimizer import Optimizer
 from asktell.trial import Trial
 
 FIELDS = ("id", "status", "params", "value", "outcomes", "sem", "feasible", "reason", "notes")
-MAX_ROWS = 20
+MAX_ROWS = 20  # with the best trial, they fit on a screen
+MAX_REASON = 80  # characters, from the end, where a traceback names the error
 
 
 def record(trial: Trial) -> dict[str, Any]:
+    """A trial as JSON data."""
     return {name: getattr(trial, name) for name in FIELDS}
 
 
 def print_json(data: Any) -> None:
+    """Prints data, in which there may be trials, on one line."""
     click.echo(json.dumps(data, default=record))
 
 
@@ -27,12 +30,21 @@ def _cell(value: Any) -> str:
     return shown if shown.isprintable() else repr(shown)  # no control characters reach the terminal
 
 
+def _columns(rows: Sequence[dict[str, Any]]) -> list[list[Any]]:
+    names = dict.fromkeys(name for row in rows for name in row)
+    return [[name, *(row.get(name, "") for row in rows)] for name in names]
+
+
 def print_trials(trials: Sequence[Trial]) -> None:
-    groups = {part: dict.fromkeys(k for t in trials for k in getattr(t, part)) for part in ("params", "outcomes")}
-    columns: list[list[Any]] = [["id", *(t.id for t in trials)], ["status", *(t.status for t in trials)]]
-    columns += [[name, *(getattr(t, part).get(name, "") for t in trials)] for part in groups for name in groups[part]]
+    """Prints a row for each trial, in aligned columns."""
+    columns: list[list[Any]] = [
+        ["id", *(trial.id for trial in trials)],
+        ["status", *(trial.status for trial in trials)],
+        *_columns([trial.params for trial in trials]),
+        *_columns([trial.outcomes for trial in trials]),
+    ]
     if any(trial.reason for trial in trials):
-        columns.append(["reason", *(" ".join(trial.reason.split())[-80:] for trial in trials)])
+        columns.append(["reason", *(" ".join(trial.reason.split())[-MAX_REASON:] for trial in trials)])
     cells = [list(map(_cell, column)) for column in columns]
     widths = [max(map(len, column)) for column in cells]
     for row in zip(*cells, strict=True):
@@ -40,12 +52,17 @@ def print_trials(trials: Sequence[Trial]) -> None:
 
 
 def tally(trials: Sequence[Trial]) -> str:
-    counts = ", ".join(f"{count} {status}" for status, count in Counter(t.status for t in trials).items())
-    return f"{len(trials)} trial{'s' * (len(trials) != 1)}" + (f" ({counts})" if counts else "")
+    """As in "3 trials (2 complete, 1 pending)"."""
+    total = "1 trial" if len(trials) == 1 else f"{len(trials)} trials"
+    statuses = Counter(trial.status for trial in trials)
+    counts = ", ".join(f"{count} {status}" for status, count in statuses.items())
+    return f"{total} ({counts})" if counts else total
 
 
 def print_study(optimizer: Optimizer, trials: Sequence[Trial], as_json: bool) -> None:
-    front, single = optimizer.pareto, len(optimizer.objectives) == 1
+    """Prints the latest trials and the best; as JSON, all of them."""
+    front = optimizer.pareto
+    single = len(optimizer.objectives) == 1
     if as_json:
         best = front[0] if front and single else None
         print_json({"objectives": optimizer.objectives, "best": best, "pareto": front, "trials": trials})

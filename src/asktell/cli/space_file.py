@@ -1,7 +1,8 @@
 """Reading space.toml."""
 
+import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,82 @@ import attrs
 
 from asktell import registry
 from asktell.errors import AsktellError, InvalidValue, unknown
-from asktell.sheets.read import read_text
+from asktell.sheets.files import read_text
 from asktell.space.constraints import Limit, Linear
 from asktell.space.parameters import Choice, Integer, Real
 from asktell.space.pool import Pool
 
+KEYS = ["seed", "strategy", "parameters", "pool", "objectives", "constraints"]
 PARAMETERS = {"real": Real, "integer": Integer, "choice": Choice}
 CONSTRAINTS = {"linear": Linear, "limit": Limit}
+DIRECTIONS = ["minimize", "maximize"]
+
+
+def read_space_file(path: Path) -> dict[str, Any]:
+    """The arguments for `Optimizer`. An error lists every entry that is wrong."""
+    text = re.sub(r"\r\n?", "\n", read_text(path))
+    try:
+        data = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidValue(
+            f"{path} is not valid TOML: {error}. Use straight quotes around text, and a point as the decimal mark."
+        ) from None
+    reader = _Reader(path.parent)
+    arguments = reader.attempt(reader.arguments, data)
+    if reader.faults:
+        raise InvalidValue("\n".join(f"{path}: {fault}" for fault in reader.faults))
+    return arguments
+
+
+class _Reader:
+    """Reads each entry on its own, so that one fault does not hide the next."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.faults: list[str] = []
+
+    def attempt(self, read: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return read(*arguments)
+        except AsktellError as error:
+            self.faults.append(str(error))
+            return None
+
+    def arguments(self, data: dict[str, Any]) -> dict[str, Any]:
+        data = _fields(data, "the file", KEYS)
+        return {
+            "space": self.attempt(self._space, data),
+            "direction": self.attempt(self._direction, data.get("objectives", {})),
+            "strategy": self.attempt(_strategy, data.get("strategy")),
+            "constraints": self._constraints(data.get("constraints")),
+            "seed": data.get("seed"),
+        }
+
+    def _space(self, data: dict[str, Any]) -> Any:
+        if ("parameters" in data) == ("pool" in data):
+            raise InvalidValue("Give either a [parameters] or a [pool] table.")
+        if "pool" in data:
+            pool = _fields(data["pool"], "[pool]", ["file", "columns"])
+            if not isinstance(pool.get("file"), str):
+                raise InvalidValue('[pool] needs file = "candidates.csv".')
+            return Pool(self._folder / pool["file"], pool.get("columns"))
+        return {
+            name: self.attempt(_build, fields, PARAMETERS, f"parameter {name!r}")
+            for name, fields in _table(data["parameters"], "[parameters]").items()
+        }
+
+    def _direction(self, objectives: Any) -> dict[str, str] | None:
+        direction = {
+            name: self.attempt(_word, way, DIRECTIONS, f"direction of {name!r}")
+            for name, way in _table(objectives, "[objectives]").items()
+        }
+        return direction or None
+
+    def _constraints(self, given: Any) -> list[Any] | None:
+        if given is None:
+            return None
+        tables = given if isinstance(given, list) else [given]
+        return [self.attempt(_build, fields, CONSTRAINTS, f"constraint {i}") for i, fields in enumerate(tables, 1)]
 
 
 def _word(given: Any, known: Iterable[str], what: str) -> str:
@@ -25,64 +95,42 @@ def _word(given: Any, known: Iterable[str], what: str) -> str:
     return word
 
 
-def _table(given: Any, what: str, keys: Iterable[str] | None = None) -> dict[str, Any]:
+def _table(given: Any, what: str) -> dict[str, Any]:
     if not isinstance(given, dict):
         raise InvalidValue(f"{what} must be a table, like {{ key = value }}, not {given!r}.")
-    return given if keys is None else {_word(key, keys, f"key of {what}"): value for key, value in given.items()}
+    return given
+
+
+def _fields(given: Any, what: str, keys: Iterable[str]) -> dict[str, Any]:
+    """A table whose keys are among the known ones, in any letter case."""
+    fields = {}
+    for key, value in _table(given, what).items():
+        word = _word(key, keys, f"key of {what}")
+        if word in fields:
+            raise InvalidValue(f"The key {word!r} of {what} is given twice. Remove one.")
+        fields[word] = value
+    return fields
 
 
 def _build(given: Any, kinds: dict[str, Any], what: str) -> Any:
-    fields = {key.lower(): value for key, value in _table(given, what).items()}
+    """A parameter or a constraint of the type that the table names."""
+    named = next((value for key, value in _table(given, what).items() if key.lower() == "type"), None)
     try:
-        kind = kinds[_word(fields.pop("type", None), kinds, "type")]
-        fields = _table(fields, f"type {kind.__name__.lower()!r}", attrs.fields_dict(kind))
-        if missing := [f.name for f in attrs.fields(kind) if f.default is attrs.NOTHING and f.name not in fields]:
+        word = _word(named, kinds, "type")
+        kind = kinds[word]
+        fields = _fields(given, f"type {word!r}", ["type", *attrs.fields_dict(kind)])
+        del fields["type"]
+        required = [field.name for field in attrs.fields(kind) if field.default is attrs.NOTHING]
+        if missing := [name for name in required if name not in fields]:
             raise InvalidValue(f"Add {' and '.join(missing)}.")
         return kind(**fields)
     except AsktellError as error:
         raise InvalidValue(f"{what}: {error}") from None
 
 
-def _arguments(data: dict[str, Any], folder: Path) -> dict[str, Any]:
-    data = _table(data, "the file", ["seed", "strategy", "parameters", "pool", "objectives", "constraints"])
-    if ("parameters" in data) == ("pool" in data):
-        raise InvalidValue("Give either a [parameters] or a [pool] table.")
-    space: Any
-    if "pool" in data:
-        pool = _table(data["pool"], "[pool]", ["file", "columns"])
-        if not isinstance(pool.get("file"), str):
-            raise InvalidValue('[pool] needs file = "candidates.csv".')
-        space = Pool(folder / pool["file"], pool.get("columns"))
-    else:
-        listed = _table(data["parameters"], "[parameters]")
-        space = {name: _build(fields, PARAMETERS, f"parameter {name!r}") for name, fields in listed.items()}
-    objectives = _table(data.get("objectives", {}), "[objectives]")
-    direction = {
-        name: _word(way, ["minimize", "maximize"], f"direction of {name!r}") for name, way in objectives.items()
-    }
-    strategy, constraints = data.get("strategy"), data.get("constraints")
-    if isinstance(strategy, dict):
-        strategy = registry.create(str(strategy.pop("name", "")), strategy)
-    if constraints is not None:
-        tables = constraints if isinstance(constraints, list) else [constraints]
-        constraints = [_build(fields, CONSTRAINTS, f"constraint {i}") for i, fields in enumerate(tables, 1)]
-    return {
-        "space": space,
-        "direction": direction or None,
-        "strategy": strategy,
-        "constraints": constraints,
-        "seed": data.get("seed"),
-    }
-
-
-def read_space_file(path: Path) -> dict[str, Any]:
-    """The arguments for `Optimizer`."""
-    text = read_text(path)
-    try:
-        return _arguments(tomllib.loads("\n".join(text.splitlines())), path.parent)
-    except tomllib.TOMLDecodeError as error:
-        raise InvalidValue(
-            f"{path} is not valid TOML: {error}. Use straight quotes around text, and a point as the decimal mark."
-        ) from None
-    except AsktellError as error:
-        raise InvalidValue(f"{path}: {error}") from None
+def _strategy(given: Any) -> Any:
+    if not isinstance(given, dict):
+        return given
+    options = dict(given)
+    name = str(options.pop("name", ""))
+    return registry.create(name, options)

@@ -6,16 +6,22 @@ Each maps a value to a *number* (itself, or a choice's position) and that number
 import math
 from collections.abc import Hashable, Iterable, Mapping
 from decimal import Decimal
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
 import attrs
 import numpy as np
 
-from asktell.errors import InvalidType, InvalidValue, unknown
+from asktell.errors import InvalidType, InvalidValue
+from asktell.sheets.cells import normal_text
 from asktell.values import Array, finite, is_number, plain, whole
 
 Condition = Mapping[str, tuple[Any, ...]]
+GRID_TOLERANCE = 1e-9  # of a step: above rounding error, and below any difference that is meant
+MAX_WHOLE = 2**52  # up to here, a float holds every whole number and the halves between
+MISSPELT = 0.85  # "XPhoss" is this like "XPhos", but other ligands, such as "SPhos", are not
+MAX_LISTED = 20  # choices in a message
 
 
 def _condition(when: Mapping[str, Any] | None) -> Condition:
@@ -72,43 +78,56 @@ class Range:
         if self.step is None:
             return 1 if self.low == self.high else math.inf
         steps = (_decimal(self.high) - _decimal(self.low)) / _decimal(self.step)
-        return int(steps + Decimal("1e-9")) + 1
+        return int(steps + _decimal(GRID_TOLERANCE)) + 1
 
     @cached_property
     def bounds(self) -> tuple[float, float]:
         """The least and the greatest number."""
-        return self.low, self.value(self.low + (self.size - 1) * self.step) if self.step else self.high
+        if not self.step:
+            return self.low, self.high
+        return self.low, self.value(self.low + (self.size - 1) * self.step)
 
     @cached_property
     def _span(self) -> tuple[float, float]:
+        """Where the unit interval starts, and its width."""
         # Half a step of margin gives the end values as wide a cell as the others.
         margin = (self.step or 0) / 2
-        start, end = self.low - margin, self.bounds[1] + margin
+        start = self.low - margin
+        end = self.bounds[1] + margin
         if self.log:
-            start, end = math.log(max(start, self.low / 2)), math.log(end)
+            start = math.log(max(start, self.low / 2))
+            end = math.log(end)
         return (start, end - start) if end > start else (start - 0.5, 1.0)
 
     def to_unit(self, numbers: Array) -> Array:
+        """Numbers in the unit interval. NaN marks one that a log scale has no place for."""
         start, width = self._span
-        return ((np.log(np.where(numbers > 0, numbers, np.nan)) if self.log else numbers) - start) / width
+        if self.log:
+            numbers = np.log(np.where(numbers > 0, numbers, np.nan))
+        return (numbers - start) / width
 
     def from_unit(self, unit: Array) -> Array:
+        """The nearest numbers that the parameter can take."""
         start, width = self._span
         numbers = np.exp(start + unit * width) if self.log else start + unit * width
         return self.nearest(np.where(unit <= 0, self.low, np.where(unit >= 1, self.high, numbers)))
 
     def nearest(self, numbers: Array) -> Array:
+        """The numbers moved onto the grid, and within the bounds."""
         if self.step:
             numbers = self.low + np.rint((numbers - self.low) / self.step) * self.step
         return np.minimum(np.maximum(numbers, self.low), self.bounds[1])
 
     def quantile(self, uniform: Array) -> Array:
+        """Turns uniform numbers into unit values that the parameter can take."""
         return self.to_unit(self.from_unit(uniform)) if self.size < math.inf else uniform
 
     def levels(self) -> Array:
+        """Every number, if there are finitely many."""
         return self.low + np.arange(self.size) * float(self.step or 0)
 
     def value(self, number: float) -> Any:
+        """The value that users see for a number."""
         if self.step is None:
             return float(number)
         # Decimal arithmetic gives 8.3 where floats give 8.299999999999999.
@@ -116,6 +135,7 @@ class Range:
         return type(self.low)(min(exact, _decimal(self.high)))
 
     def number(self, value: Any) -> float:
+        """The number of a value: itself."""
         return float(value)
 
     def accept(self, value: Any, name: str) -> tuple[Any, bool]:
@@ -126,7 +146,7 @@ class Range:
         inside = self.low <= told <= self.high
         if self.step and inside:
             on_grid = self.value(told)
-            inside = abs(on_grid - told) <= 1e-9 * self.step
+            inside = abs(on_grid - told) <= GRID_TOLERANCE * self.step
             told = on_grid if inside else told
         return (type(self.low)(told) if told == int(told) else told), inside
 
@@ -162,7 +182,7 @@ class Integer(Range):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        if max(-self.low, self.high) > 2**52:
+        if max(-self.low, self.high) > MAX_WHOLE:
             raise InvalidValue("An Integer's bounds must lie within 2**52 of zero. Use a Real beyond that.")
 
 
@@ -198,6 +218,8 @@ class Choice:
             raise InvalidValue("A Choice cannot be empty. Give it at least one value.")
         if any(is_number(value) and not math.isfinite(value) for value in self.values):
             raise InvalidValue("A Choice cannot hold NaN or infinity. Use None or a name for it.")
+        if isinstance(self.ordered, str):
+            raise InvalidType(f"ordered must be True or False, not the text {self.ordered!r}.")
         for position, value in enumerate(self.values):
             if self._positions[_identity(value)] != position:
                 raise InvalidValue(f"The choice {value!r} is listed twice. List each value once.")
@@ -207,11 +229,24 @@ class Choice:
         return {_identity(value): position for position, value in enumerate(self.values)}
 
     @cached_property
+    def _positions_of_text(self) -> dict[str, int]:
+        return {normal_text(value): position for position, value in enumerate(self.values) if isinstance(value, str)}
+
+    def _position(self, value: Any) -> int | None:
+        """Where the value is listed, be it in another Unicode form."""
+        position = self._positions.get(_identity(value))
+        if position is None and isinstance(value, str):
+            return self._positions_of_text.get(normal_text(value))
+        return position
+
+    @cached_property
     def numeric(self) -> bool:
+        """Whether the choices are modelled by value, rather than by position."""
         return self.ordered and all(map(is_number, self.values))
 
     @property
     def size(self) -> int:
+        """How many values there are."""
         return len(self.values)
 
     @cached_property
@@ -219,46 +254,69 @@ class Choice:
         return np.sort(np.array(self.values if self.numeric else range(self.size), dtype=float))
 
     def levels(self) -> Array:
+        """Every choice's number, in rising order."""
         return self._sorted
 
     @property
     def bounds(self) -> tuple[float, float]:
+        """The least and the greatest number."""
         return self._sorted[0], self._sorted[-1]
 
     @cached_property
     def _span(self) -> tuple[float, float]:
+        """Where the unit interval starts, and its width."""
         low, high = self.bounds
         gap = (high - low) / (self.size - 1) if self.size > 1 else 1.0
         return low - gap / 2, high - low + gap
 
     def to_unit(self, numbers: Array) -> Array:
+        """Numbers in the unit interval."""
         return (numbers - self._span[0]) / self._span[1]
 
     def from_unit(self, unit: Array) -> Array:
+        """The numbers of the nearest choices."""
         return self.nearest(self._span[0] + unit * self._span[1])
 
     def nearest(self, numbers: Array) -> Array:
-        return self._sorted[np.searchsorted((self._sorted[1:] + self._sorted[:-1]) / 2, numbers)]
+        """The numbers moved to those of the nearest choices."""
+        midpoints = (self._sorted[1:] + self._sorted[:-1]) / 2
+        return self._sorted[np.searchsorted(midpoints, numbers)]
 
     def quantile(self, uniform: Array) -> Array:
-        return self.to_unit(self._sorted[np.minimum(uniform * self.size, self.size - 1).astype(int)])
+        """Turns uniform numbers into unit values at which each choice is equally likely."""
+        ranks = np.minimum(uniform * self.size, self.size - 1).astype(int)
+        return self.to_unit(self._sorted[ranks])
 
     def value(self, number: float) -> Any:
+        """The choice that a number stands for."""
         return self.values[self._positions[_identity(float(number))] if self.numeric else int(number)]
 
     def number(self, value: Any) -> float:
         """NaN stands for a value that has since been taken off the list."""
         if self.numeric and is_number(value):
             return float(value)
-        return self._positions.get(_identity(value), math.nan)
+        position = self._position(value)
+        return math.nan if position is None else position
 
     def accept(self, value: Any, name: str) -> tuple[Any, bool]:
+        """A told value as it is listed, and whether it could have been suggested."""
         value = plain(value)
-        if (position := self._positions.get(_identity(value))) is not None:
+        if (position := self._position(value)) is not None:
             return self.values[position], True
         if self.numeric and is_number(value):
             return finite(value, f"Parameter {name!r}"), False
-        raise unknown(f"{name!r} choice", value, self.values)
+        raise self._unknown(value, name)
+
+    def _unknown(self, value: Any, name: str) -> InvalidValue:
+        by_text = {str(listed).casefold(): listed for listed in self.values}
+        close = get_close_matches(str(value).casefold(), by_text, n=1, cutoff=MISSPELT)
+        hint = f" Did you mean {by_text[close[0]]!r}?" if close else ""
+        known = ", ".join(f"{listed!r:.80}" for listed in self.values[:MAX_LISTED])
+        more = ", ..." if self.size > MAX_LISTED else ""
+        return InvalidValue(
+            f"Unknown {name!r} choice {value!r:.80}.{hint} Known: {known}{more}. If it is new, add it to the "
+            "parameter's values, and give the study that space (`asktell init`, or Optimizer(space, storage=...))."
+        )
 
 
 Parameter = Range | Choice

@@ -1,17 +1,14 @@
 """A finite list of candidates."""
 
-import os
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from asktell.errors import InvalidType, InvalidValue
+from asktell.errors import InvalidType
 from asktell.space.parameters import Choice, Integer, Parameter, Real
 from asktell.space.space import Space
 from asktell.values import Array
-
-MAX_CELLS = 50_000_000
 
 
 class Pool:
@@ -24,25 +21,14 @@ class Pool:
     """
 
     def __init__(self, table: Any, columns: Sequence[str] | None = None) -> None:
-        from asktell.sheets.read import read_sheet
+        from asktell.sheets.candidates import read_candidates  # pandas is slow to import
 
         if isinstance(columns, str):
             raise InvalidType(f"columns takes a list of names, like [{columns!r}].")
-        sheet = read_sheet(table, list(columns or ()))
-        names = list(sheet.frame.columns if columns is None else columns)
-        sheet.require(names)
-        if not 0 < len(sheet.frame) * len(names) <= MAX_CELLS:
-            raise InvalidValue(
-                f"A pool needs 1 to {MAX_CELLS:,} cells, but this one has {len(sheet.frame):,} rows "
-                f"of {len(names)} columns."
-            )
-        frame = sheet.typed(names) if isinstance(table, str | os.PathLike) else sheet.frame[names]
-        parameters, numbers = {}, np.empty(frame.shape)
-        for i, name in enumerate(names):
-            if (blank := frame[name].isna() | frame[name].isin([np.inf, -np.inf])).any():
-                raise sheet.error(
-                    blank.idxmax(), name, "The cell is empty or not finite. Fill it in or remove the row."
-                )
+        frame = read_candidates(table, columns)
+        parameters = {}
+        numbers = np.empty(frame.shape)
+        for i, name in enumerate(frame):
             parameters[name], numbers[:, i] = _parameter(frame[name].infer_objects())
         repeated = frame.duplicated().to_numpy()
         self.space = Space(parameters, numbers[~repeated] if repeated.any() else numbers)
@@ -55,6 +41,7 @@ class Pool:
 
 
 def _parameter(column: Any) -> tuple[Parameter, Array]:
+    """The parameter that spans a column, and the number of each cell."""
     if column.dtype.kind in "iuf":
         kind = Real if column.dtype.kind == "f" else Integer
         return kind(column.min(), column.max()), column.to_numpy(dtype=float)

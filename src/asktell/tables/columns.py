@@ -1,43 +1,76 @@
-"""The names of a table's columns, and how values are spelt in its cells."""
+"""The names of a table's columns, and how choices are spelt in its cells."""
 
-from collections.abc import Iterable
+import re
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from asktell.definition import Definition
-from asktell.sheets.cells import fold, readings
+from asktell.sheets.cells import fold, legible, readings
 from asktell.space.parameters import Choice
+from asktell.trial import Trial
 from asktell.values import is_number
+
+LINE_END = re.compile("[\r\n]")
 
 
 class Columns:
-    """Parameters keep their names. Any other column that would clash with an earlier one gets a prefix."""
+    """The table of a study's trials. Parameters keep their names; any other column that would clash gets a prefix.
 
-    def __init__(self, definition: Definition, outcomes: Iterable[str]) -> None:
-        self.taken = list(definition.space.names)
-        self.outcomes = {name: self.claim(name, "outcome") for name in dict.fromkeys([*definition.outcomes, *outcomes])}
-        self.id, self.status, self.reason = (self.claim(name, "trial") for name in ("id", "status", "reason"))
-        self.sem = {name: self.claim(f"{name} sem", "trial") for name in self.outcomes}
+    Attributes:
+        names: Every column.
+        outcomes: The column of each outcome; and so `sem` and `notes`.
+        choices: For each `Choice`, the cell and the value of all that it offers or a trial holds.
+    """
 
-    def claim(self, name: str, prefix: str) -> str:
-        while name in self.taken:
-            name = f"{prefix} {name}"
-        self.taken.append(name)
-        return name
+    def __init__(self, definition: Definition, trials: Sequence[Trial]) -> None:
+        outcomes = dict.fromkeys([*definition.outcomes, *(name for trial in trials for name in trial.outcomes)])
+        notes = dict.fromkeys(name for trial in trials for name in trial.notes)
+        self.names = list(definition.space.names)
+        self.outcomes = {name: self._claim(name, "outcome") for name in outcomes}
+        self.id = self._claim("id", "trial")
+        self.status = self._claim("status", "trial")
+        self.reason = self._claim("reason", "trial")
+        self.sem = {name: self._claim(f"{name} sem", "trial") for name in outcomes}
+        self.notes = {name: self._claim(name, "note") for name in notes}
+        self.choices: dict[str, list[tuple[Any, Any]]] = {}
+        for name, parameter in definition.space.by_name.items():
+            if isinstance(parameter, Choice):
+                held = [trial.params[name] for trial in trials if name in trial.params]
+                values = list({repr(value): value for value in [*parameter.values, *held]}.values())
+                self.choices[name] = list(zip(_spellings(values), values, strict=True))
+
+    def _claim(self, name: str, prefix: str) -> str:
+        column = LINE_END.sub(" ", legible(name)).strip() or prefix  # as a file gives it back
+        while column in self.names:
+            column = f"{prefix} {column}"
+        self.names.append(column)
+        return column
 
 
-def spellings(choice: Choice) -> list[Any]:
-    """A cell for each value. Text is quoted only where it would otherwise look like another value."""
+def _look(value: Any) -> Any:
+    """What a spreadsheet may turn the value's text into."""
+    return readings(str(value)).get(".", fold(value))
 
-    def look(value: Any) -> Any:
-        found = readings(str(value))
-        return found.get(".", fold(value))
 
-    others = {look(value) for value in choice.values if not isinstance(value, str)}
-    return [
-        value
-        if is_number(value)
-        or isinstance(value, bool)
-        or (isinstance(value, str) and value.strip() and look(value) not in others)
-        else repr(value)
-        for value in choice.values
-    ]
+def _spellings(values: Sequence[Any]) -> list[Any]:
+    """A cell for each value. Text is quoted only where it would otherwise be lost, or look like another value."""
+    other_types = {_look(value) for value in values if not isinstance(value, str)}
+    quoted_forms = {repr(value) for value in values if isinstance(value, str)}
+    trimmed = Counter(value.strip() for value in values if isinstance(value, str))
+    looks = Counter(map(_look, values))
+
+    def needs_quotes(text: str) -> bool:
+        look = _look(text)
+        lost = not text.strip() or legible(text) != text or "\r" in text
+        bare = text.strip()
+        padding_matters = text != bare and (trimmed[bare] > 1 or bare.startswith("'"))
+        same_number = is_number(look) and looks[look] > 1
+        return lost or padding_matters or same_number or look in other_types or text in quoted_forms
+
+    def spell(value: Any) -> Any:
+        if isinstance(value, str):
+            return legible(repr(value)) if needs_quotes(value) else value
+        return value if is_number(value) or isinstance(value, bool) else legible(repr(value))
+
+    return [spell(value) for value in values]

@@ -1,166 +1,153 @@
 """Telling a whole table, or none of it."""
 
-import json
-import math
-from collections import defaultdict
-from collections.abc import Mapping
-from difflib import get_close_matches
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 
 from asktell import results
-from asktell.errors import InvalidValue
-from asktell.sheets.cells import fold
-from asktell.sheets.read import Sheet, read_sheet
-from asktell.sheets.write import cell, check_writable
+from asktell.errors import InvalidValue, warn
+from asktell.sheets.findings import Finding, describe, refuse
+from asktell.sheets.read import Sheet, unread
+from asktell.storage.base import Change
 from asktell.study import Study
-from asktell.tables.columns import Columns
-from asktell.tables.rows import Row, RowReader
+from asktell.tables.edits import Edit, is_on_record
+from asktell.tables.matching import Matching
+from asktell.tables.numbering import likelihood_ratio
+from asktell.tables.reading import Table, read_table
+from asktell.tables.rows import OWN_NUMBERING, Row
 from asktell.trial import NOTHING, Trial
-from asktell.values import FrozenDict, is_number, to_json
+
+BLANK = Trial(-1, NOTHING, imported=True)
+# A sheet that looks like the study's own is doubted only on strong evidence: about two columns wholly unlike.
+STRONG_EVIDENCE = 0.05
+EVEN_ODDS = 0.99  # for any other sheet; just under the 1 of a sheet without parameters, against rounding error
 
 
-def _rounded(value: Any) -> Any:
-    return float(f"{value:.12g}") if is_number(value) else value
+class Plan:
+    """What a table would do to a study. Making it changes nothing; make it while holding the study.
 
+    Attributes:
+        changed: The trials to save, by id.
+        faults: Why the table must be refused.
+        remarks: What to warn of once it is saved.
+        passed_over: The rows that hold something which the study will not.
+    """
 
-def _resaved(given: Any, recorded: Any) -> bool:
-    """Whether a cell is the recorded value, less the digits that a spreadsheet drops when it saves."""
-    if is_number(given) and is_number(recorded):
-        decimals = len(repr(float(given)).partition(".")[2])
-        shown = decimals >= 6 and "e" not in repr(given) and round(recorded, decimals) == given
-        return shown or math.isclose(given, recorded, rel_tol=1e-9)
-    return repr(given) == repr(recorded)
+    def __init__(self, study: Study, table: Table, next_id: int, correct: bool) -> None:
+        self._study = study
+        self._columns = table.columns
+        self._correct = correct
+        self._named_ids: set[int] = set()
+        self._revised: dict[int, Trial] = {}
+        self.changed: dict[int, Trial] = {}
+        self.faults = list(table.faults)
+        self.remarks = unread(table.other_tabs)
+        self.passed_over: list[Row] = []
+        for sheet in table.sheets:
+            self._add_numbered(sheet, [row for row in table.rows if row.sheet is sheet and row.id is not None])
+        self._add_unnumbered([row for row in table.rows if row.id is None], next_id)
 
+    def _edit(self, old: Trial, row: Row) -> Edit | None:
+        """The row applied to the trial, or None if it has faults."""
+        edit = Edit(self._study.definition, old, row, self._correct)
+        self.faults += edit.faults
+        return None if edit.faults or row.faults else edit
 
-def _restored(given: Mapping[str, Any], recorded: Mapping[str, Any]) -> dict[str, Any]:
-    return {k: recorded[k] if k in recorded and _resaved(v, recorded[k]) else v for k, v in given.items()}
-
-
-def _content(params: Mapping[str, Any], outcomes: Mapping[str, Any] | None = None) -> str:
-    told = {name: value for name, value in (outcomes or {}).items() if value is not None}
-    return repr([sorted((name, _rounded(value)) for name, value in part.items()) for part in (params, told)])
-
-
-class Import:
-    """The trials that a sheet would change. Make it while holding the study."""
-
-    def __init__(self, study: Study, sheet: Sheet, rows: list[Row], next_id: int, correct: bool) -> None:
-        self._study, self._sheet, self._correct = study, sheet, correct
-        self._definition, self.changed = study.definition, dict[int, Trial]()
-        self._rows_by_id: dict[int, Trial] = {}
-        unnumbered = []
+    def _add_numbered(self, sheet: Sheet, rows: Sequence[Row]) -> None:
+        pairs = []
         for row in rows:
-            if row.id is None:
-                unnumbered.append((row, self._edited(Trial(-1, NOTHING, imported=True), row)))
-                continue
+            assert row.id is not None
             try:
-                old = study.find(row.id)
+                pairs.append((row, self._study.find(row.id)))
             except InvalidValue as error:
-                raise sheet.error(row.number, "id", f"{error} Clear the id to add the row as a new trial.") from None
+                remedy = f"Clear the id to add the row as a new trial. {OWN_NUMBERING}"
+                self.faults.append(row.finding(self._columns.id, f"{error} {remedy}"))
+        if self._is_own_numbering(sheet, pairs):
+            cause = f"The rows are nothing like the trials with these ids. Is it another study's sheet? {OWN_NUMBERING}"
+            self.faults.append(sheet.finding(None, self._columns.id, cause))
+            return
+        for row, old in pairs:
             self._revise(old, row)
-        for _, new in self._unmatched([pair for pair in unnumbered if pair[1].status != "pending"]):
-            self.changed[next_id] = attrs.evolve(new, id=next_id)
-            next_id += 1
 
-    def _edited(self, old: Trial, row: Row) -> Trial:
-        """The trial as the row has it."""
-        definition, new = self._definition, old
-        if not (row.id is not None or row.outcomes or row.status):
-            return old  # an earlier experiment without a result says nothing
-        missing = [name for name in definition.outcomes if name not in row.outcomes]
-        if row.outcomes and missing and not row.status:
-            raise self._sheet.error(row.number, missing[0], "It is blank. Fill it in, or set the status to failed.")
-        try:
-            new = results.placed(definition, new, _restored(row.params, old.params))
-            if row.outcomes:
-                extra = {name: value for name, value in old.outcomes.items() if name not in row.outcomes}
-                outcomes = extra | dict.fromkeys(missing) | _restored(row.outcomes, old.outcomes)
-                new = results.with_result(definition, new, outcomes, _restored(row.sem, old.sem) or None)
-        except InvalidValue as error:
-            raise self._sheet.error(row.number, None, error) from None
-        # An old sheet, told again, does not bring back a trial that has been discarded since.
-        if status := row.status or ("discarded" if old.status == "discarded" and not self._correct else ""):
-            mark = results.failed if status == "failed" else results.discarded
-            new = mark(new, row.reason or (old.reason if old.status == status else ""))
-        notes = {name: value for name, value in row.notes.items() if not self._noted(old, name, value)}
-        return attrs.evolve(new, notes=FrozenDict(old.notes | json.loads(to_json(notes, "A note")))) if notes else new
+    def _is_own_numbering(self, sheet: Sheet, pairs: Sequence[tuple[Row, Trial]]) -> bool:
+        trusted = self._columns.status in sheet.frame or len(pairs) == 1
+        if trusted and self._correct:
+            return False
+        ratio = likelihood_ratio(self._study.definition.space, pairs)
+        return ratio < (STRONG_EVIDENCE if trusted else EVEN_ODDS)
 
-    @staticmethod
-    def _noted(trial: Trial, column: str, value: Any) -> bool:
-        held = [note for name, note in trial.notes.items() if column in (name, f"note {name}")]
-        return any(note == value or str(cell(note)) == str(value) for note in held)
+    def _add_unnumbered(self, rows: Sequence[Row], next_id: int) -> None:
+        self.passed_over += [row for row in rows if not row.has_result]  # an experiment that is only planned
+        edits = [self._edit(BLANK, row) for row in rows if row.has_result or row.faults]
+        drafts = [edit for edit in edits if edit is not None]
+        if not drafts:
+            return
+        study = self._study
+        imports = [trial for trial in study.trials.values() if trial.imported and trial.id not in self._named_ids]
+        matching = Matching(drafts, [[*study.replaced.get(trial.id, ()), trial] for trial in imports], self._correct)
+        self.faults += matching.faults
+        self.remarks += matching.remarks
+        for row, old in matching.pairs:
+            self._revise(old, row)
+        for new_id, draft in enumerate(matching.new, next_id):
+            self.changed[new_id] = attrs.evolve(draft.new, id=new_id)
+            self.remarks += draft.remarks
 
     def _revise(self, old: Trial, row: Row) -> None:
-        if old.status != "pending" and not (row.outcomes or row.status):
-            return  # the sheet is older than the result
-        new = self._edited(old, row)
-        if self._rows_by_id.setdefault(old.id, new) != new:
-            raise self._sheet.error(row.number, "id", f"Trial {old.id} has two rows. Clear the id of a replicate.")
-        withdrawn = new.status == "discarded" and attrs.evolve(new, status=old.status)
-        if old.status != "pending" and not self._correct and not results.same_result(old, withdrawn or new):
-            before, after = ({"status": t.status} | t.params | t.outcomes for t in (old, new))
-            column = next((name for name in reversed(after) if before.get(name) != after[name]), None)
-            change = f"{before.get(column)!r} on record, but {after[column]!r} here" if column else "another sem"
-            raise self._sheet.error(
-                row.number, column, f"Trial {old.id} has {change}. To replace it, use --correct (correct=True)."
-            )
-        if new != old:
+        self._named_ids.add(old.id)
+        if old.status != "pending" and not row.has_result:
+            # The sheet is older than the result, so it may add notes but replaces nothing.
+            added = {name: cell for name, cell in row.notes.items() if name not in old.notes}
+            if row.reason or not is_on_record(row, old):
+                self.passed_over.append(row)
+            if not added:
+                return
+            row = Row(row.sheet, row.number, row.id, notes=added)
+        if (edit := self._edit(old, row)) is None:
+            return
+        new = edit.new
+        if row.sem and not is_on_record(row, new):
+            self.passed_over.append(row)
+        if new == old and not row.has_result:
+            return
+        if self._revised.setdefault(old.id, new) != new:
+            cause = f"Trial {old.id} has two rows. Clear the id of a replicate."
+            self.faults.append(row.finding(self._columns.id, cause))
+        elif _replaces_result(old, new) and not self._correct:
+            self.faults.append(_conflict(old, new, row))
+        elif new != old:
             self.changed[old.id] = new
-
-    def _unmatched(self, unnumbered: list[tuple[Row, Trial]]) -> list[tuple[Row, Trial]]:
-        """The rows without an id that no earlier import accounts for. Each earlier one matches one row."""
-        earlier: dict[str, list[Trial]] = defaultdict(list)
-        for trial in self._study.trials.values() if unnumbered else ():
-            if trial.imported and trial.id not in self._rows_by_id:
-                forms = [*self._study.replaced.get(trial.id, ()), trial]
-                for key in dict.fromkeys(_content(form.params, form.outcomes) for form in forms):
-                    earlier[key].append(trial)
-        unmatched = []
-        for row, new in unnumbered:
-            candidates = (t for t in earlier[_content(new.params, new.outcomes)] if t.id not in self._rows_by_id)
-            if (old := next(candidates, None)) is None:
-                unmatched.append((row, new))
-            elif _content(old.params, old.outcomes) == _content(new.params, new.outcomes):
-                self._revise(old, row)
-            else:
-                self._rows_by_id[old.id] = old  # it has been corrected since
-        return unmatched
+            self.remarks += edit.remarks
 
 
-def _read(study: Study, table: Any) -> tuple[Sheet, list[Row]]:
-    trials, definition = study.all(), study.definition
-    columns = Columns(definition, (name for trial in trials for name in trial.outcomes))
-    sheet = read_sheet(table, columns.taken)
-    sheet.require([columns.outcomes[name] for name in definition.outcomes])
-    # Taken for a note, a misspelt column would silently drop an edit or a failure.
-    others = {fold(name): name for name in sheet.frame if name not in columns.taken}
-    for name in [*definition.space.names, columns.status]:
-        if name not in sheet.frame and (close := get_close_matches(fold(name), others, n=1, cutoff=0.8)):
-            raise InvalidValue(f"{sheet.source} has a column {others[close[0]]!r} but no {name!r}. Rename it.")
-    return sheet, list(RowReader(definition, columns, sheet))
+def _replaces_result(old: Trial, new: Trial) -> bool:
+    if new.status == "discarded":
+        new = attrs.evolve(new, status=old.status)  # withdrawing a result needs no correction
+    return old.status != "pending" and not results.same_result(old, new)
 
 
-def tell_table(study: Study, table: Any, correct: bool) -> list[Trial]:
-    sheet, rows = _read(study, table)
+def _conflict(old: Trial, new: Trial, row: Row) -> Finding:
+    before = {"status": old.status} | old.params | old.outcomes
+    after = {"status": new.status} | new.params | new.outcomes
+    column = next((name for name in reversed(after) if before.get(name) != after[name]), None)
+    change = f"{before.get(column)!r} on record, but {after[column]!r} here" if column else "another sem"
+    return row.finding(column, f"Trial {old.id} has {change}. To replace it, use --correct (correct=True).")
+
+
+def _decide(study: Study, change: Change, table: Table, correct: bool) -> Plan:
+    """Puts the table's trials in the change, and touches nothing else."""
+    plan = Plan(study, table, study.free_id(change), correct)
+    refuse(plan.faults)
+    change.entries += plan.changed.values()
+    return plan
+
+
+def tell_table(study: Study, source: Any, correct: bool) -> list[Trial]:
+    """Saves every row of a DataFrame or file, or raises all its faults. Returns the trials that changed."""
+    table = read_table(study, source)
     with study.writing() as change:
-        changed = list(Import(study, sheet, rows, study.free_id(change), correct).changed.values())
-        change.entries += changed
-    return changed
-
-
-def check_replaceable(study: Study, path: Path) -> None:
-    """Refuses a path that cannot be written, or whose file holds anything that the study does not."""
-    check_writable(path)
-    if not path.exists() or not path.stat().st_size:
-        return
-    try:
-        sheet, rows = _read(study, path)
-        with study.reading():
-            untold = Import(study, sheet, rows, study.next_id, correct=False).changed
-    except InvalidValue as error:
-        raise InvalidValue(f"{path} may hold untold results, so it was kept. Choose another name. ({error})") from None
-    if untold:
-        raise InvalidValue(f"{path} holds untold results or edits, so it was kept. Tell it, or choose another name.")
+        plan = _decide(study, change, table, correct)
+    if plan.remarks:
+        warn(describe(plan.remarks))
+    return list(plan.changed.values())

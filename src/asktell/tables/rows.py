@@ -1,7 +1,7 @@
 """What the rows of a sheet say."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -9,21 +9,32 @@ import pandas as pd
 
 from asktell.definition import Definition
 from asktell.errors import InvalidValue, unknown
-from asktell.sheets.cells import fold, is_blank, readings
+from asktell.sheets.cells import Uncalculated, fold, is_blank, readings, same_value
+from asktell.sheets.findings import Finding
+from asktell.sheets.numbers import NumberReader, digits
 from asktell.sheets.read import Sheet
-from asktell.space.parameters import Choice
-from asktell.tables.columns import Columns, spellings
-from asktell.values import number, plain, whole
+from asktell.tables.columns import Columns
+from asktell.trial import Trial
+from asktell.values import plain, whole
 
 STATUSES = {
     **dict.fromkeys(["pending", "complete", "completed", "done", "ok"], ""),  # the result cells decide
     **dict.fromkeys(["failed", "fail"], "failed"),
     **dict.fromkeys(["discarded", "discard"], "discarded"),
 }
+OWN_NUMBERING = "If the column is your own numbering, rename it; its rows then become new trials."
 
 
-@attrs.define
+@attrs.define(eq=False)
 class Row:
+    """The filled cells of a row, by the study's names.
+
+    Attributes:
+        status: "failed", "discarded", or "" where the results decide.
+        faults: The cells that could not be read, and are left out.
+    """
+
+    sheet: Sheet
     number: int
     id: int | None = None
     status: str = ""
@@ -32,75 +43,124 @@ class Row:
     outcomes: dict[str, float] = attrs.Factory(dict)
     sem: dict[str, float] = attrs.Factory(dict)
     notes: dict[str, Any] = attrs.Factory(dict)
+    faults: list[Finding] = attrs.Factory(list)
+
+    @property
+    def has_result(self) -> bool:
+        """Whether it says how the experiment ended."""
+        return bool(self.outcomes or self.status)
+
+    def finding(self, column: str | None, cause: object) -> Finding:
+        """Something to say about the row, or one of its cells."""
+        return self.sheet.finding(self.number, column, cause)
 
 
 class RowReader:
-    def __init__(self, definition: Definition, columns: Columns, sheet: Sheet) -> None:
-        self._space, self._columns, self._sheet = definition.space, columns, sheet
+    """Reads a sheet's cells as the values of a study."""
+
+    def __init__(self, definition: Definition, trials: Sequence[Trial], columns: Columns, sheet: Sheet) -> None:
+        self._parameters = definition.space.by_name
+        self._columns = columns
+        self._sheet = sheet
         self._outcomes = {column: name for name, column in columns.outcomes.items()}
         self._sem = {column: name for name, column in columns.sem.items()}
-        self._choices = {
-            name: list(zip(spellings(parameter), parameter.values, strict=True))
-            for name, parameter in self._space.by_name.items()
-            if isinstance(parameter, Choice)
+        self._notes = {column: name for name, column in columns.notes.items()}
+        self._numbers = NumberReader(sheet, self._known_numbers(trials))
+        self._chosen: dict[tuple[str, str], Any] = {}
+        # In a DataFrame, a choice of None cannot be told from a missing value: pandas turns one into the other.
+        self._none_if_missing = {
+            name for name, options in columns.choices.items() if sheet.in_memory and (repr(None), None) in options
         }
-        self._seen: dict[tuple[str, str], Any] = {}
 
-    def __iter__(self) -> Iterator[Row]:
+    def rows(self) -> list[Row]:
+        """Every row, those with faults included."""
         frame = self._sheet.frame.astype(object)
-        for position, cells in zip(frame.index, frame.to_numpy().tolist(), strict=True):
-            row = Row(position)
-            for column, cell in zip(frame.columns, map(plain, cells), strict=True):
+        names = list(frame.columns)
+        rows = []
+        for number, cells in zip(frame.index, frame.to_numpy().tolist(), strict=True):
+            row = Row(self._sheet, number)
+            for column, cell in zip(names, map(plain, cells), strict=True):
                 try:
-                    if not is_blank(cell) and pd.isna(cell) is not True:
-                        self._read(row, column, cell)
-                    elif cell is None and (repr(None), None) in self._choices.get(column, ()) and self._sheet.in_memory:
-                        row.params[column] = None
+                    self._read(row, column, cell)
                 except InvalidValue as error:
-                    raise self._sheet.error(position, column, error) from None
-            yield row
+                    row.faults.append(row.finding(column, error))
+            rows.append(row)
+        return rows
+
+    def _known_numbers(self, trials: Sequence[Trial]) -> dict[str, Sequence[float]]:
+        known: dict[str, Sequence[float]] = {
+            name: parameter.bounds for name, parameter in self._parameters.items() if parameter.numeric
+        }
+        for name, column in self._columns.outcomes.items():
+            known[column] = [value for trial in trials if (value := trial.outcomes.get(name)) is not None]
+            known[self._columns.sem[name]] = known[column]  # an error is on its result's scale
+        return known
 
     def _read(self, row: Row, column: str, cell: Any) -> None:
-        if column in self._choices:
-            key = column, repr(cell)
-            row.params[column] = (
-                self._seen[key] if key in self._seen else self._seen.setdefault(key, self._choice(column, cell))
-            )
-        elif column in self._space.by_name:
-            row.params[column] = self._space.by_name[column].accept(self._number(column, cell), column)[0]
+        if pd.isna(cell) is True:
+            if column in self._none_if_missing:
+                row.params[column] = None
+        elif is_blank(cell):
+            return
+        elif column in self._columns.choices:
+            row.params[column] = self._choice(column, cell)
+        elif column in self._parameters:
+            row.params[column] = self._numbers.read(cell, column)
+        elif column in self._outcomes and STATUSES.get(fold(cell)) == "failed":
+            row.status = row.status or "failed"
         elif column in self._outcomes:
-            if fold(cell) in ("failed", "fail"):
-                row.status = "failed"
-            else:
-                row.outcomes[self._outcomes[column]] = self._number(column, cell)
+            row.outcomes[self._outcomes[column]] = self._numbers.read(cell, column)
         elif column in self._sem:
-            row.sem[self._sem[column]] = self._number(column, cell)
+            row.sem[self._sem[column]] = self._numbers.read(cell, column)
         elif column == self._columns.id:
-            row.id = whole(self._number(column, cell), "An id")
+            row.id = self._id(column, cell)
         elif column == self._columns.status:
-            if fold(cell) not in STATUSES:
-                raise unknown("status", cell, ["pending", "complete", "failed", "discarded"])
-            row.status = STATUSES[fold(cell)] or row.status
+            row.status = _status(cell) or row.status
         elif column == self._columns.reason:
             row.reason = str(cell)
         else:
             storable = isinstance(cell, str | int | list | dict) or (isinstance(cell, float) and math.isfinite(cell))
-            row.notes[column] = cell if storable else str(cell)
+            row.notes[self._notes.get(column, column)] = cell if storable else str(cell)
 
-    def _number(self, column: str, cell: Any) -> float:
-        return self._sheet.number(cell, column) if isinstance(cell, str) else number(cell, "The cell")
+    def _id(self, column: str, cell: Any) -> int:
+        try:
+            return whole(self._numbers.read(cell, column), "An id")
+        except InvalidValue:
+            raise InvalidValue(f"{str(cell)!r:.80} is not the id of a trial. {OWN_NUMBERING}") from None
 
     def _choice(self, column: str, cell: Any) -> Any:
+        key = (column, repr(cell))
+        if key not in self._chosen:
+            self._chosen[key] = self._find_choice(column, cell)
+        return self._chosen[key]
+
+    def _find_choice(self, column: str, cell: Any) -> Any:
         """The value that is spelt exactly so; else but for case and spaces; else the one with that number."""
-        options = self._choices[column]
+        if isinstance(cell, Uncalculated):
+            raise InvalidValue(cell.cause)
+        options = self._columns.choices[column]
+        if self._sheet.in_memory:  # a DataFrame can hold the value itself
+            for _, value in options:
+                if repr(value) == repr(cell):
+                    return value
         for spell in (str, lambda text: str(text).strip(), fold):
             matches = [value for spelling, value in options if spell(spelling) == spell(cell)]
             if len(matches) == 1:
                 return matches[0]
-        if not isinstance(cell, bool) and readings(str(cell)):
-            numbers = list(readings(cell).values()) if isinstance(cell, str) else [cell]
-            matches = [value for spelling, value in options if readings(str(spelling)).get(".") in numbers]
-            if len(matches) == 1:
-                return matches[0]
-            cell = self._number(column, cell)
-        return self._space.by_name[column].accept(cell, column)[0]
+        numbers = list(readings(str(cell)).values())
+        matches = [
+            value
+            for spelling, value in options
+            if any(same_value(number, readings(str(spelling)).get(".")) for number in numbers)
+        ]
+        if len(matches) == 1:
+            return matches[0]
+        if readings(digits(str(cell))):
+            cell = self._numbers.read(cell, column)
+        return self._parameters[column].accept(cell, column)[0]
+
+
+def _status(cell: Any) -> str:
+    if fold(cell) not in STATUSES:
+        raise unknown("status", str(cell), ["pending", "complete", "failed", "discarded"])
+    return STATUSES[fold(cell)]

@@ -1,0 +1,148 @@
+"""What one row makes of one trial."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from asktell import results
+from asktell.definition import Definition
+from asktell.errors import InvalidValue
+from asktell.sheets.cells import same_value
+from asktell.sheets.csv_file import UNCLOSED_QUOTE
+from asktell.sheets.findings import Finding
+from asktell.sheets.write import is_copy
+from asktell.tables.rows import Row
+from asktell.trial import Trial
+from asktell.values import FrozenDict, is_number, to_json
+
+
+class Edit:
+    """A row applied to a trial. A cell that only repeats the record is no edit, whatever today's space allows.
+
+    Attributes:
+        old: The trial before.
+        new: The trial as the row has it; of no use if there are faults.
+        faults: Why the row cannot be applied.
+        remarks: What to warn of, if it is.
+    """
+
+    def __init__(self, definition: Definition, old: Trial, row: Row, correct: bool) -> None:
+        self._definition = definition
+        self._correct = correct
+        self.row = row
+        self.old = old
+        self.new = old
+        self.faults: list[Finding] = []
+        self.remarks: list[Finding] = []
+        params = _differing(row.params, old.params)
+        if row.faults:
+            self._check_values(params)
+            return
+        if row.id is None or not self._repeats_result(params):
+            self._place(params)
+            self._finish()
+        self._annotate()
+
+    def _fault(self, column: str | None, cause: object) -> None:
+        self.faults.append(self.row.finding(column, cause))
+
+    def _remark(self, message: str) -> None:
+        self.remarks.append(self.row.finding(None, message))
+
+    def _repeats_result(self, params: Mapping[str, Any]) -> bool:
+        row = self.row
+        old = self.old
+        status = row.status or ("complete" if row.outcomes else "pending")
+        edited = [name for name, value in params.items() if name in old.params or not _is_nothing(value)]
+        told = _differing(row.outcomes, old.outcomes) or _differing(row.sem, old.sem)
+        return status == old.status and not edited and not told
+
+    def _check_values(self, params: Mapping[str, Any]) -> None:
+        for name, value in params.items():
+            try:
+                self._definition.space.by_name[name].accept(value, name)
+            except InvalidValue as error:
+                self._fault(name, error)
+
+    def _place(self, params: Mapping[str, Any]) -> None:
+        self._check_values(params)
+        if self.faults:
+            return
+        try:
+            self.new = results.placed(self._definition, self.old, params, report=self._remark)
+        except InvalidValue as error:
+            self._fault(None, error)
+            return
+        for name, value in self.row.params.items():
+            if name not in self.new.params and not _is_nothing(value):
+                when = self._definition.space.by_name[name].when
+                condition = " and ".join(f"{parent!r} is one of {list(values)}" for parent, values in when.items())
+                self._fault(name, f"It has a value only when {condition}. Clear the cell, or change that one.")
+
+    def _finish(self) -> None:
+        row = self.row
+        old = self.old
+        blank = [name for name in self._definition.outcomes if name not in row.outcomes]
+        if row.outcomes and not row.status:
+            for name in blank:
+                self._fault(name, "It is blank. Fill it in, or set the status to failed.")
+        if row.outcomes and not self.faults:
+            outcomes = dict.fromkeys(blank) | old.outcomes | _differing(row.outcomes, old.outcomes)
+            sem = old.sem | _differing(row.sem, old.sem)
+            try:
+                self.new = results.with_result(self._definition, self.new, outcomes, sem or None)
+            except InvalidValue as error:
+                self._fault(None, error)
+        # An old sheet, told again, does not bring back a trial that has been discarded since.
+        stays_discarded = old.status == "discarded" and not self._correct
+        if status := "discarded" if stays_discarded else row.status:
+            mark = results.failed if status == "failed" else results.discarded
+            self.new = mark(self.new, old.reason if old.status == status else "")
+
+    def _annotate(self) -> None:
+        row = self.row
+        notes = dict(row.notes)
+        if row.reason and self.new.status not in ("failed", "discarded"):
+            notes["reason"] = row.reason
+        elif row.reason and not is_copy(row.reason, self.new.reason):
+            self._check_quotes("reason", row.reason)
+            self.new = attrs.evolve(self.new, reason=row.reason)
+        notes = new_notes(notes, self.old)
+        for name, value in notes.items():
+            self._check_quotes(name, value)
+        if notes:
+            try:
+                self.new = attrs.evolve(
+                    self.new, notes=FrozenDict(self.old.notes | json.loads(to_json(notes, "A note")))
+                )
+            except InvalidValue as error:
+                self._fault(None, error)
+
+    def _check_quotes(self, column: str, cell: Any) -> None:
+        if self.row.sheet.hides_rows(cell):
+            self._fault(column, UNCLOSED_QUOTE)
+
+
+def new_notes(notes: Mapping[str, Any], trial: Trial) -> dict[str, Any]:
+    """The notes that the trial lacks, or has otherwise."""
+    held = trial.notes
+    return {name: cell for name, cell in notes.items() if name not in held or not is_copy(cell, held[name])}
+
+
+def is_on_record(row: Row, trial: Trial) -> bool:
+    """Whether the trial holds all the parameters, errors and notes of a row."""
+    params = [value for name, value in _differing(row.params, trial.params).items() if not _is_nothing(value)]
+    return not (params or _differing(row.sem, trial.sem) or new_notes(row.notes, trial))
+
+
+def _differing(given: Mapping[str, Any], recorded: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: value for name, value in given.items() if name not in recorded or not same_value(value, recorded[name])
+    }
+
+
+def _is_nothing(value: Any) -> bool:
+    """Whether it is what people write for an ingredient that was left out."""
+    return value is None or (is_number(value) and value == 0)
