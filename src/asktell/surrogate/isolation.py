@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
 import scipy.linalg  # noqa: F401  (so that its BLAS is loaded before the controller looks)
@@ -21,6 +21,7 @@ def _blas() -> ThreadpoolController:
 
 
 def check_device(device: str) -> None:
+    """Refuses a device that torch cannot compute on here."""
     try:
         torch.empty(0, dtype=torch.float64, device=device)
     except (AssertionError, ImportError, RuntimeError, TypeError) as error:
@@ -30,16 +31,33 @@ def check_device(device: str) -> None:
         ) from None
 
 
+def _cpu_by_default() -> AbstractContextManager[object]:
+    """Undoes a caller's `set_default_device`. Only then, since a device context slows every call into torch."""
+    return nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu")
+
+
+@contextmanager
+def _threads_for(size: int) -> Iterator[None]:
+    threads = torch.get_num_threads()
+    try:
+        torch.set_num_threads(threads if size >= THREADED_FROM else 1)
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 @contextmanager
 def isolated(size: int) -> Iterator[None]:
-    """Gradients on, and threads to suit `size` results; all restored afterwards."""
-    with _turn, _blas().limit(limits=1), torch.inference_mode(False), torch.enable_grad():
-        threads = torch.get_num_threads()
-        try:
-            torch.set_num_threads(threads if size >= THREADED_FROM else 1)
-            yield
-        finally:
-            torch.set_num_threads(threads)
+    """Gradients on, new tensors on the CPU, and threads to suit `size` results; all restored afterwards."""
+    with (
+        _turn,
+        _blas().limit(limits=1),
+        _threads_for(size),
+        _cpu_by_default(),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+    ):
+        yield
 
 
 @contextmanager
