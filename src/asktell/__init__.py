@@ -3,11 +3,11 @@
 from asktell import strategies
 from asktell.comparison import Comparison, compare
 from asktell.context import Context, Strategy
-from asktell.errors import AsktellError, AsktellWarning, SpaceExhausted, StorageError, StrategyError
+from asktell.errors import AsktellError, AsktellWarning, EvaluationError, SpaceExhausted, StorageError, StrategyError
 from asktell.estimates import Prediction
 from asktell.optimizer import Optimizer
-from asktell.space.constraints import Allowed, Limit, Linear
-from asktell.space.parameters import Choice, Integer, Real
+from asktell.space.constraints import Allowed, Constraint, Limit, Linear
+from asktell.space.parameters import Choice, Integer, Parameter, Real
 from asktell.space.pool import Pool
 from asktell.trial import Trial
 
@@ -17,11 +17,14 @@ __all__ = [
     "AsktellWarning",
     "Choice",
     "Comparison",
+    "Constraint",
     "Context",
+    "EvaluationError",
     "Integer",
     "Limit",
     "Linear",
     "Optimizer",
+    "Parameter",
     "Pool",
     "Prediction",
     "Real",

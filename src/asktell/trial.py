@@ -29,7 +29,7 @@ class Trial:
     id: int
     params: dict[str, Any] = attrs.field(hash=False)
     status: Status = "pending"
-    value: float | None = None
+    value: float | Any = None  # not `| None`, which would make type checkers reject `best.value < 1`
     outcomes: dict[str, Any] = attrs.field(default=NOTHING, hash=False)
     feasible: bool = False
     notes: dict[str, Any] = attrs.field(default=NOTHING, hash=False)

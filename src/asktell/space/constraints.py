@@ -23,7 +23,11 @@ def _weights(weights: Mapping[str, float]) -> dict[str, float]:
     return checked
 
 
-class _Bounded:
+class Constraint:
+    """The type of `Linear`, `Allowed` and `Limit`, for annotations such as `list[Constraint]`."""
+
+
+class _Bounded(Constraint):
     low: float | None
     high: float | None
 
@@ -54,7 +58,7 @@ class Linear(_Bounded):
 
 
 @attrs.frozen
-class Allowed:
+class Allowed(Constraint):
     """Only points for which `rule(params)` is true are suggested."""
 
     rule: Callable[[dict[str, Any]], bool]
@@ -75,6 +79,3 @@ class Limit(_Bounded):
     def met_by(self, outcomes: Mapping[str, float | None]) -> bool:
         value = outcomes.get(self.outcome)
         return value is not None and self.interval[0] <= value <= self.interval[1]
-
-
-Constraint = Linear | Allowed | Limit

@@ -4,6 +4,7 @@ Each maps a value to a *number* (itself, or a choice's position) and that number
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping
 from decimal import Decimal
 from functools import cached_property
@@ -41,8 +42,63 @@ def _decimal(value: float) -> Decimal:
     return Decimal(repr(value))
 
 
+class Parameter(ABC):
+    """The type of `Real`, `Integer` and `Choice`, for annotations such as `dict[str, Parameter]`."""
+
+    when: Condition
+    ordered: bool
+    log: bool = False
+
+    @property
+    @abstractmethod
+    def numeric(self) -> bool:
+        """Whether it is modelled by its values, rather than by their positions."""
+
+    @property
+    @abstractmethod
+    def size(self) -> float:
+        """How many values there are."""
+
+    @property
+    @abstractmethod
+    def bounds(self) -> tuple[float, float]:
+        """The least and the greatest number."""
+
+    @abstractmethod
+    def levels(self) -> Array:
+        """Every number, in ascending order."""
+
+    @abstractmethod
+    def to_unit(self, numbers: Array) -> Array:
+        """Numbers as points of the unit interval."""
+
+    @abstractmethod
+    def from_unit(self, unit: Array) -> Array:
+        """The allowed numbers nearest to points of the unit interval."""
+
+    @abstractmethod
+    def nearest(self, numbers: Array) -> Array:
+        """The allowed numbers nearest to any."""
+
+    @abstractmethod
+    def quantile(self, uniform: Array) -> Array:
+        """Uniform draws as allowed points of the unit interval."""
+
+    @abstractmethod
+    def value(self, number: float) -> Any:
+        """The value that a number stands for."""
+
+    @abstractmethod
+    def number(self, value: Any) -> float:
+        """The number that stands for a value."""
+
+    @abstractmethod
+    def accept(self, value: Any, name: str) -> tuple[Any, bool]:
+        """A told value in its plain form, and whether it could have been suggested."""
+
+
 @attrs.frozen(slots=False)
-class Range:
+class Range(Parameter):
     """What `Real` and `Integer` share: an interval, perhaps on a grid or a log scale."""
 
     low: float
@@ -180,7 +236,7 @@ def _identity(value: Any) -> Hashable:
 
 
 @attrs.frozen(slots=False)
-class Choice:
+class Choice(Parameter):
     """One of a list of values.
 
     Attributes:
@@ -259,6 +315,3 @@ class Choice:
         if self.numeric and is_number(value):
             return finite(value, f"Parameter {name!r}"), False
         raise unknown(f"{name!r} choice", value, self.values)
-
-
-Parameter = Range | Choice

@@ -10,7 +10,7 @@ import numpy as np
 
 from asktell.definition import Definition
 from asktell.space.constraints import Allowed, Limit, Linear
-from asktell.space.parameters import Choice, Integer, Parameter, Real
+from asktell.space.parameters import Choice, Integer, Real
 from asktell.space.space import Space
 from asktell.storage.base import Entry
 from asktell.trial import NOTHING, Trial
@@ -21,7 +21,7 @@ KINDS: dict[str, Any] = {kind.__name__.lower(): kind for kind in (Real, Integer,
 TRIAL_DEFAULTS = {field.name: field.default for field in attrs.fields(Trial)}
 
 
-def _fields(item: Parameter | Linear | Limit) -> dict[str, Any]:
+def _fields(item: Any) -> dict[str, Any]:
     fields = {"type": type(item).__name__.lower(), **attrs.asdict(item, recurse=False)}
     if "values" in fields:
         fields["values"] = [pack(value) for value in fields["values"]]
