@@ -1,3 +1,5 @@
+import math
+
 import optuna
 import pytest
 from helpers import bowl
@@ -43,3 +45,90 @@ def test_constraints():
     study = optuna.create_study(sampler=AsktellSampler(seed=0))
     study.optimize(objective, 15)
     assert 0.4 <= study.best_value < 0.41
+
+
+def run(objective, n_trials, sampler=None, **options):
+    study = optuna.create_study(sampler=sampler or AsktellSampler(seed=0), **options)
+    study.optimize(objective, n_trials)
+    return study
+
+
+def parabola(centre):
+    return lambda trial: (trial.suggest_float("x", -10, 10) - centre) ** 2
+
+
+def test_a_second_study_of_the_same_name_starts_afresh():
+    used = AsktellSampler(seed=0)
+    run(parabola(-5), 5, used, study_name="same")
+    again = run(parabola(5), 5, used, study_name="same")
+    fresh = run(parabola(5), 5, study_name="same")
+    assert [trial.params for trial in again.trials] == [trial.params for trial in fresh.trials]
+
+
+def test_a_range_that_depends_on_another_parameter():
+    def objective(trial):
+        a = trial.suggest_float("a", 0, 1)
+        return (a - 0.3) ** 2 + (trial.suggest_float("b", 0, 1 + a) - 1.1) ** 2
+
+    assert run(objective, 20).best_value < 1e-4
+
+
+def test_moving_ranges_of_every_kind_are_kept():
+    def objective(trial):
+        n = trial.suggest_int("n", 1, 9)
+        assert 1 <= trial.suggest_int("log", 1, n, log=True) <= n
+        assert trial.suggest_int("even", 0, 2 * n, step=2) in range(0, 2 * n + 1, 2)
+        assert n <= trial.suggest_float("real", n, n * n, log=True) <= n * n
+        return n
+
+    run(objective, 40, AsktellSampler("random", seed=0))
+
+
+def test_an_edited_range_keeps_the_meaning_of_earlier_trials():
+    study = run(parabola(2), 10)
+    study.optimize(lambda trial: (trial.suggest_float("x", 0, 3) - 2) ** 2, 4)
+    assert min(trial.value for trial in study.trials[10:]) < 1e-4
+
+
+def test_workers_with_one_seed_try_different_points():
+    storage = optuna.storages.InMemoryStorage()
+    workers = [
+        optuna.create_study(storage=storage, study_name="shared", sampler=AsktellSampler(seed=0), load_if_exists=True)
+        for _ in range(2)
+    ]
+    for _ in range(4):  # the first round is random, then come the design and the model
+        trials = [worker.ask() for worker in workers]
+        xs = [trial.suggest_float("x", 0, 1) for trial in trials]
+        ys = [trial.suggest_float("y", 0, 1) for trial in trials]
+        assert math.dist(*zip(xs, ys, strict=True)) > 1e-3
+        for worker, trial in zip(workers, trials, strict=True):
+            worker.tell(trial, bowl(**trial.params))
+
+
+@pytest.mark.parametrize("floor", [0.1, 0.5])  # the second rules out the best of the older trials
+def test_trials_older_than_a_constraint_still_inform(floor):
+    def objective(trial):
+        x, y, z = (trial.suggest_float(name, 0, 1) for name in "xyz")
+        if trial.number >= 15:
+            trial.set_constraint("floor", floor - x)
+        return bowl(x, y) + (z - 0.2) ** 2
+
+    later = run(objective, 25).trials[16:]
+    best = min(trial.value for trial in later if trial.params["x"] >= floor)
+    assert best < bowl(max(floor, 0.3), 0.7) + 2e-3
+
+
+@pytest.mark.filterwarnings("ignore:.*constraints_func:FutureWarning")  # Optuna has deprecated it
+def test_constraints_func():
+    sampler = AsktellSampler(seed=0, constraints_func=lambda trial: [0.4 - trial.params["x"]])
+    study = run(lambda trial: trial.suggest_float("x", 0, 1), 10, sampler)
+    assert 0.4 <= study.best_value < 0.42
+
+
+def test_vast_distributions():
+    def objective(trial):
+        trial.suggest_categorical("name", [f"name {i}" for i in range(1001)])
+        return trial.suggest_int("seed", 0, 2**63 - 1) / 2**63
+
+    study = run(objective, 8, direction="maximize")
+    assert 0.99 * 2**63 < study.best_params["seed"] < 2**63
