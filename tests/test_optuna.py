@@ -6,6 +6,7 @@ from helpers import bowl
 from optuna.testing import pytest_samplers as shipped
 
 from asktell.integrations.optuna import AsktellSampler
+from asktell.strategies import Random
 
 
 class TestShippedWithOptuna(
@@ -105,17 +106,22 @@ def test_workers_with_one_seed_try_different_points():
             worker.tell(trial, bowl(**trial.params))
 
 
-@pytest.mark.parametrize("floor", [0.1, 0.5])  # the second rules out the best of the older trials
-def test_trials_older_than_a_constraint_still_inform(floor):
-    def objective(trial):
-        x, y, z = (trial.suggest_float(name, 0, 1) for name in "xyz")
-        if trial.number >= 15:
-            trial.set_constraint("floor", floor - x)
-        return bowl(x, y) + (z - 0.2) ** 2
+def test_trials_that_lack_a_constraint_inform_the_objective():
+    class Spy(Random):
+        def propose(self, context, n):
+            contexts.append(context)
+            return super().propose(context, n)
 
-    later = run(objective, 25).trials[16:]
-    best = min(trial.value for trial in later if trial.params["x"] >= floor)
-    assert best < bowl(max(floor, 0.3), 0.7) + 2e-3
+    def objective(trial):
+        if trial.number in (2, 3):
+            trial.set_constraint("late", -1 if trial.number == 2 else 1)
+        return trial.suggest_float("x", 0, 1)
+
+    contexts = []
+    run(objective, 6, AsktellSampler(Spy(), seed=0))
+    assert len(contexts[-1].failed) == 0
+    # Two older trials, which may break it; one that meets it; one that does not; one that it does not bind.
+    assert contexts[-1].feasible.tolist() == [False, False, True, False, True]
 
 
 @pytest.mark.filterwarnings("ignore:.*constraints_func:FutureWarning")  # Optuna has deprecated it
