@@ -23,7 +23,11 @@ def _weights(weights: Mapping[str, float]) -> dict[str, float]:
     return checked
 
 
-class _Bounded:
+class Constraint:
+    """The type of `Linear`, `Allowed` and `Limit`, for annotations such as `list[Constraint]`."""
+
+
+class _Bounded(Constraint):
     """What `Linear` and `Limit` share: a lower bound, an upper bound or both."""
 
     low: float | None
@@ -54,7 +58,7 @@ class Linear(_Bounded):
 
 
 @attrs.frozen
-class Allowed:
+class Allowed(Constraint):
     """Only points for which `rule(params)` is true are suggested."""
 
     rule: Callable[[dict[str, Any]], bool]
@@ -77,6 +81,3 @@ class Limit(_Bounded):
         value = outcomes.get(self.outcome)
         low, high = self.interval
         return value is not None and low <= value <= high
-
-
-Constraint = Linear | Allowed | Limit

@@ -10,7 +10,7 @@ import numpy as np
 
 from asktell.definition import Definition, Ruling
 from asktell.space.constraints import Allowed, Limit, Linear
-from asktell.space.parameters import Choice, Integer, Parameter, Real
+from asktell.space.parameters import Choice, Integer, Real
 from asktell.space.space import Space
 from asktell.storage.base import Entry
 from asktell.storage.migration import upgrade_entry
@@ -32,7 +32,7 @@ def _convert_values(fields: Data, convert: Callable[[Any], Any]) -> Data:
     return fields
 
 
-def _dump_part(part: Parameter | Linear | Limit) -> Data:
+def _dump_part(part: Any) -> Data:
     return _convert_values({"type": type(part).__name__.lower(), **attrs.asdict(part, recurse=False)}, pack)
 
 
