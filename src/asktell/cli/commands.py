@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 FILE = click.Path(dir_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)
 SECONDS = click.FloatRange(min=0, min_open=True)
+# What a file of each kind has near its start. A PDF may be any document, so only one by Matplotlib counts.
+PICTURE_MARKS = {".png": b"\x89PNG", ".svg": b"<svg", ".pdf": b"%\xac\xdc \xab\xba"}
+REPORT_MARK = b"""content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">"""
+MARK_WITHIN = 1024  # bytes; the marks stand in the first few lines
 study_argument = click.argument("study")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -34,6 +38,16 @@ def main() -> None:
     """
 
 
+def _check_replaceable(path: Path, mark: bytes, kind: str) -> None:
+    """Refuses a file that holds something else than what is to be written."""
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        start = file.read(MARK_WITHIN)
+    if start and mark not in start:
+        raise InvalidValue(f"{path} was kept, as it is not {kind}. Choose another name.")
+
+
 @main.command()
 @click.argument("problem")
 @click.option("--strategies", default="lcb,ei,random", help="Names, separated by commas.")
@@ -43,8 +57,10 @@ def main() -> None:
 @json_option
 def compare(problem: str, strategies: str, budget: int, seeds: int, plot: Path | None, as_json: bool) -> None:
     """Compare strategies on a built-in PROBLEM: branin."""
-    if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir()):
+    if plot and (plot.suffix.lower() not in PICTURE_MARKS or not plot.parent.is_dir()):
         raise InvalidValue(f"Cannot write {plot}. Name a .png, .svg or .pdf file in a folder that exists.")
+    if plot:
+        _check_replaceable(plot, PICTURE_MARKS[plot.suffix.lower()], "a picture")
     names = [name.strip() for name in strategies.split(",")]
     result = comparison.compare(problem, names, budget=budget, seeds=seeds)
     curves = {label: curve.tolist() for label, curve in result.curves.items()}
@@ -219,9 +235,10 @@ def run(
 @study_argument
 @click.argument("page", type=FILE)
 def report(study: str, page: Path) -> None:
-    """Write the study's pictures and trials to one HTML file, PAGE."""
+    """Write the study's pictures and trials to one HTML file, PAGE. It replaces only an earlier report."""
     if page.suffix.lower() not in (".html", ".htm"):
         raise InvalidValue(f"Cannot write {page}. Give a name that ends in .html.")
+    _check_replaceable(page, REPORT_MARK, "an earlier report")
     optimizer = Optimizer.open(study)
     from asktell.plots.report import report as render
 
