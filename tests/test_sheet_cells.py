@@ -188,3 +188,27 @@ def test_a_value_out_of_bounds_is_named_once_it_is_saved(recwarn):
     assert not recwarn
     with pytest.warns(AsktellWarning, match="row 3.*'temp' = 950"):
         opt.tell_table(text_file("temp,ligand,yield\n50,XPhos,1\n950,XPhos,1\n"))
+
+
+def test_a_formula_is_zero_only_once_it_has_been_calculated():
+    opt = study()
+    name = workbook([["temp", "ligand", "yield"], [50, "XPhos", "=A2-50"]])
+    edit_xml(name, b"</f><v", b"</f><v>0</v><v")
+    with pytest.raises(AsktellError, match="row 2.*never been calculated"):
+        opt.tell_table(name)
+    edit_xml(name, b' fullCalcOnLoad="1"', b"")
+    opt.tell_table(name)
+    assert values(opt) == [0]
+
+
+@pytest.mark.parametrize("choices", [[0.05, 0.1], [5, 10], ["5%", "10%"]])
+def test_a_percentage_finds_its_choice(choices):
+    (trial,) = study({"load": Choice(choices)}).tell_table(workbook([["load", "yield"], [0.05, 3]], percent=["A2"]))
+    assert trial.params == {"load": choices[0]}
+
+
+def test_a_first_column_without_a_name_is_kept_unless_it_numbers_the_rows():
+    assert len(Pool(text_file(",load\nCo,1\nNi,1\n"))) == 2
+    assert len(Pool(text_file(",load\n1,1\n2,1\n"))) == 1
+    (trial,) = study().tell_table(text_file(",temp,ligand,yield\nA1,50,XPhos,41\n"))
+    assert trial.notes == {"column 1": "A1"}

@@ -109,3 +109,26 @@ def test_remarks_are_kept_wherever_they_stand():
     opt.tell_table(text_file("id,yield,reason,who\n0,,,Ana\n1,63,a control,\n"))
     assert [trial.notes for trial in opt.trials] == [{"who": "Ana"}, {"reason": "a control"}]
     assert values(opt) == [41, 63]
+
+
+def test_ids_in_the_index_of_a_dataframe():
+    opt = study()
+    opt.ask(2)
+    opt.tell_table(opt.to_pandas().set_index("id").assign(**{"yield": [41, 63]}))
+    assert values(opt) == [41, 63]
+
+
+def test_a_far_edit_is_named_in_a_sheet_that_the_study_did_not_write():
+    opt = study()
+    (trial,) = opt.ask(1)
+    other = "PPh3" if trial.params["ligand"] == "XPhos" else "XPhos"
+    with pytest.warns(match=f"row 2, column 'ligand': Trial 0 was asked with .* now has '{other}'"):
+        opt.tell_table(text_file(f"ID,temp,ligand,yield\n0,{trial.params['temp']},{other},5\n"))
+
+
+def test_an_equal_result_in_another_sheet_corrects_nothing():
+    opt = study()
+    opt.tell_table(text_file("temp,ligand,yield\n30,XPhos,0\n40,PPh3,0\n"))
+    with pytest.warns(match="added as a new trial"):
+        opt.tell_table(text_file("temp,ligand,yield\n50,PPh3,0\n"), correct=True)
+    assert [trial.params["temp"] for trial in opt.trials] == [30, 40, 50]

@@ -75,15 +75,15 @@ def add_title(book):
     book.active["A1"] = "Screen of 3 May"
 
 
-def add_row_names(book):
+def add_row_numbers(book):
     book.active.insert_cols(1)
-    book.active["A2"] = "vial A"
+    book.active["A2"] = 7
 
 
 ADDITIONS = {
     "several tabs": lambda book: book.create_sheet("stock").append(["XPhos", "2 g"]),
     "above the header": add_title,
-    "without a name": add_row_names,
+    "without a name": add_row_numbers,
     "comments": lambda book: setattr(book.active["C2"], "comment", Comment("check the probe", "")),
     "charts": lambda book: book.active.add_chart(BarChart(), "H2"),
     "row 4": lambda book: book.active.append([None, None, 50, "XPhos"]),
@@ -146,10 +146,31 @@ def test_no_sheet_is_left_of_trials_that_were_not_saved(cli, monkeypatch):
     study(storage="study.db")
     trials = study().ask(2)
 
-    def failing_ask(*arguments, deliver):
-        deliver(trials)
+    def failing_ask(asker, request):
+        request.deliver(trials)
         raise StorageError("The disk is full.")
 
     monkeypatch.setattr(Asker, "ask", failing_ask)
     assert "disk is full" in cli("ask", "study.db", "--out", "next.csv", status=1)
     assert not Path("next.csv").exists()
+
+
+def test_a_sheet_with_a_link_is_kept(cli):
+    study(storage="study.db")
+    cli("ask", "study.db", "--out", "next.xlsx")
+    book = openpyxl.load_workbook("next.xlsx")
+    book.active["A2"].hyperlink = "traces/0.pdf"
+    book.save("next.xlsx")
+    assert "It holds links" in cli("ask", "study.db", "--out", "next.xlsx", status=1)
+
+
+@pytest.mark.parametrize("name", ["page.html", "plot.png", "plot.svg", "plot.pdf"])
+def test_reports_and_plots_replace_only_their_like(cli, name):
+    study(storage="study.db")
+    compare = ["compare", "branin", "--strategies=random", "--budget=2", "--seeds=1", "--plot"]
+    command = ["report", "study.db", name] if name.endswith("html") else [*compare, name]
+    cli(*command)
+    cli(*command)
+    text_file("%PDF-1.4 <!doctype html> my thesis", name)
+    assert "was kept" in cli(*command, status=1)
+    assert Path(name).read_text().endswith("my thesis")

@@ -38,7 +38,7 @@ class Uncalculated:
     """A formula that was saved without its value, as programs other than spreadsheets do."""
 
     formula: str
-    cause = "The formula has never been calculated. Open the file in a spreadsheet, and save it."
+    cause = "The formula has never been calculated. Open the file in a spreadsheet, recalculate all, and save it."
 
     def __str__(self) -> str:
         return self.formula

@@ -67,7 +67,9 @@ class Sheet:
 def read_sheets(table: Any, expected: Sequence[str]) -> list[Sheet]:
     """The tables of a DataFrame or file, the likeliest first. Columns spelt much like `expected` get those names."""
     if isinstance(table, pd.DataFrame):
-        numbered = table.set_axis(range(1, len(table) + 1))
+        indexed = [name for name in table.index.names if name in expected and name not in table]
+        unindexed = table.reset_index(indexed) if indexed else table
+        numbered = unindexed.set_axis(range(1, len(table) + 1))
         return [_named(Sheet(IN_MEMORY, numbered), expected)]
     if not isinstance(table, str | os.PathLike):
         raise InvalidType(f"Expected a DataFrame, or the path of a CSV or xlsx file, not {table!r:.80}.")
@@ -124,13 +126,18 @@ def _below(header: Header, grid: Grid) -> Sheet:
     for column in frame:
         if column in names or frame[column].isna().all():
             continue
-        if column > 0:
+        if column > 0 or not _numbers_the_rows(frame[column]):
             names[column] = f"column {column + 1}"
-        elif frame[column].tolist() != [str(index) if grid.separator else index for index in range(len(frame))]:
-            extras.append("a first column without a name")  # it is left out, as the row names of pandas and R are
+        elif list(map(str, frame[column])) != list(map(str, range(len(frame)))):
+            extras.append("a first column without a name")
     kept = sorted(names)
     frame = frame[kept].set_axis([names[column] for column in kept], axis=1)
     return Sheet(grid.source, frame, grid.separator, faults, extras)
+
+
+def _numbers_the_rows(column: pd.Series) -> bool:
+    """Whether it may be the row numbers that pandas and R write first, under no name."""
+    return all(str(cell).strip().isdecimal() for cell in column.dropna())
 
 
 def _named(sheet: Sheet, expected: Sequence[str]) -> Sheet:

@@ -19,6 +19,9 @@ from asktell.values import is_number
 # In a number format, quoted text and the character after \, _ or * are only decoration.
 DECORATION = re.compile(r'"[^"]*"|[\\_*].')
 FORMULA_TAG = re.compile(rb"<(\w+:)?f[\s>/]")
+LINK_TAG = re.compile(rb"<(\w+:)?hyperlink\s")
+# A program that cannot calculate asks the next spreadsheet to, which drops the request when it saves.
+AWAITS_CALCULATION = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
 MERGED_RANGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
 
@@ -36,19 +39,24 @@ def read_workbook(path: Path) -> list[Grid]:
 def _grids(data: bytes, source: str) -> list[Grid]:
     tabs = _tabs(data, values=True)
     formula_tabs = _tabs(data, values=False)
-    attachments = _attachments(data)
+    with ZipFile(io.BytesIO(data)) as archive:
+        attachments = _attachments(archive)
+        settings = [archive.read(part) for part in archive.namelist() if part.startswith("xl/workbook")]
+    awaits_calculation = any(map(AWAITS_CALCULATION.search, settings))
     grids = []
     for tab, formula_tab in zip(tabs, formula_tabs, strict=True):
         # Only openpyxl's read-only mode is lean, and it has no public way to the merged cells.
         with tab._get_source() as file:
             xml = file.read()
         rows = [[_shown(cell) for cell in row] for row in tab.iter_rows()]
-        has_formulas = bool(FORMULA_TAG.search(xml))
-        if has_formulas:
-            _mark_uncalculated(rows, tab, formula_tab)
+        extras = list(attachments)
+        if FORMULA_TAG.search(xml):
+            extras.append("formulas")
+            _mark_uncalculated(rows, tab, formula_tab, awaits_calculation)
+        if LINK_TAG.search(xml):
+            extras.append("links")
         merged_across = _fill_merged(rows, [area.decode() for area in MERGED_RANGE.findall(xml)])
         name = f"{source}, tab {tab.title!r}" if len(tabs) > 1 else source
-        extras = [*attachments, "formulas"] if has_formulas else attachments
         grids.append(Grid(name, rows, merged_across=merged_across, extras=extras))
     return grids
 
@@ -60,16 +68,15 @@ def _tabs(data: bytes, values: bool) -> list[Any]:
     return tabs
 
 
-def _attachments(data: bytes) -> list[str]:
+def _attachments(archive: ZipFile) -> list[str]:
     """What the workbook holds beside its cells."""
     found = []
-    with ZipFile(io.BytesIO(data)) as archive:
-        parts = archive.namelist()
-        if any("comments" in part.lower() for part in parts):
-            found.append("comments")
-        # Some programs save an empty drawing with each tab. Whatever is drawn has an anchor.
-        if any(b"Anchor>" in archive.read(part) for part in parts if part.startswith("xl/drawings/drawing")):
-            found.append("charts or pictures")
+    parts = archive.namelist()
+    if any("comments" in part.lower() for part in parts):
+        found.append("comments")
+    # Some programs save an empty drawing with each tab. Whatever is drawn has an anchor.
+    if any(b"Anchor>" in archive.read(part) for part in parts if part.startswith("xl/drawings/drawing")):
+        found.append("charts or pictures")
     return found
 
 
@@ -80,11 +87,13 @@ def _shown(cell: Any) -> Any:
     return None if is_blank(value) else value
 
 
-def _mark_uncalculated(rows: list[list[Any]], tab: Any, formula_tab: Any) -> None:
-    """A formula without a value must not pass for a blank. One whose value is empty text has the type "str"."""
+def _mark_uncalculated(rows: list[list[Any]], tab: Any, formula_tab: Any, awaits_calculation: bool) -> None:
+    """A formula without a value must not pass for a blank, nor for the 0 that XlsxWriter saves in its place."""
+    placeholders = (None, 0) if awaits_calculation else (None,)
     for row, values, formulas in zip(rows, tab.iter_rows(), formula_tab.iter_rows(), strict=True):
         for column, (value, formula) in enumerate(zip(values, formulas, strict=True)):
-            if formula.data_type == "f" and value.value is None and value.data_type != "str":
+            shows_empty_text = value.data_type == "str"
+            if formula.data_type == "f" and value.value in placeholders and not shows_empty_text:
                 row[column] = Uncalculated(str(getattr(formula.value, "text", formula.value)))
 
 

@@ -1,6 +1,6 @@
 """A finite list of candidates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,8 @@ class Pool:
 
         if isinstance(columns, str):
             raise InvalidType(f"columns takes a list of names, like [{columns!r}].")
+        if columns is not None and not isinstance(columns, Iterable):
+            raise InvalidType(f"columns takes a list of names, not {columns!r}.")
         frame = read_candidates(table, columns)
         parameters = {}
         numbers = np.empty(frame.shape)

@@ -13,7 +13,7 @@ from asktell.storage.base import Change
 from asktell.study import Study
 from asktell.tables.edits import Edit, is_on_record
 from asktell.tables.matching import Matching
-from asktell.tables.numbering import likelihood_ratio
+from asktell.tables.numbering import far_from_asked, likelihood_ratio
 from asktell.tables.reading import Table, read_table
 from asktell.tables.rows import OWN_NUMBERING, Row
 from asktell.trial import NOTHING, Trial
@@ -22,6 +22,10 @@ BLANK = Trial(-1, NOTHING, imported=True)
 # A sheet that looks like the study's own is doubted only on strong evidence: about two columns wholly unlike.
 STRONG_EVIDENCE = 0.05
 EVEN_ODDS = 0.99  # for any other sheet; just under the 1 of a sheet without parameters, against rounding error
+UNLIKE_TRIALS = (
+    f"The rows are nothing like the trials with these ids. Is it another study's sheet? {OWN_NUMBERING} "
+    "If the trials were really run so, use --correct (correct=True) on a sheet with a status column, as `--out` writes."
+)
 
 
 class Plan:
@@ -64,11 +68,18 @@ class Plan:
                 remedy = f"Clear the id to add the row as a new trial. {OWN_NUMBERING}"
                 self.faults.append(row.finding(self._columns.id, f"{error} {remedy}"))
         if self._is_own_numbering(sheet, pairs):
-            cause = f"The rows are nothing like the trials with these ids. Is it another study's sheet? {OWN_NUMBERING}"
-            self.faults.append(sheet.finding(None, self._columns.id, cause))
+            self.faults.append(sheet.finding(None, self._columns.id, UNLIKE_TRIALS))
             return
         for row, old in pairs:
             self._revise(old, row)
+            if self._columns.status not in sheet.frame and old.status == "pending":
+                self._remark_on_far_edits(old, row)
+
+    def _remark_on_far_edits(self, old: Trial, row: Row) -> None:
+        """A few rows with a numbering of their own can pass for the trials by luck."""
+        for name in far_from_asked(self._study.definition.space, row, old):
+            change = f"Trial {old.id} was asked with {old.params[name]!r}, and now has {row.params[name]!r}."
+            self.remarks.append(row.finding(name, f"{change} Check that the row is that trial."))
 
     def _is_own_numbering(self, sheet: Sheet, pairs: Sequence[tuple[Row, Trial]]) -> bool:
         trusted = self._columns.status in sheet.frame or len(pairs) == 1

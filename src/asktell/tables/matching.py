@@ -84,7 +84,8 @@ class Matching:
         """Finds the rows that differ a little from a trial that has gone from this sheet."""
         gone: dict[str, list[Trial]] = defaultdict(list)
         for trial in self._neighbours():
-            for key in _near_keys(trial):
+            # In a sheet that repeats no row, an equal result under other conditions is chance, as with yields of 0.
+            for key in _near_keys(trial) if self._taken else [_key(trial.params)]:
                 gone[key].append(trial)
         unpaired = []
         for draft in self.new:

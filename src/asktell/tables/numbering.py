@@ -35,13 +35,23 @@ def likelihood_ratio(space: Space, pairs: Sequence[tuple[Row, Trial]]) -> float:
     return math.exp(min(total, 0.0))  # beyond 1 it makes no difference, and could overflow
 
 
-def _cell_ratio(parameter: Parameter, given: Any, asked: Any) -> float:
+def far_from_asked(space: Space, row: Row, trial: Trial) -> list[str]:
+    """The parameters that the row has otherwise than the trial, by more than weighing and rounding explain."""
+    shared = [name for name in row.params if name in trial.params]
+    return [name for name in shared if _distance(space.by_name[name], row.params[name], trial.params[name]) > NEAR]
+
+
+def _distance(parameter: Parameter, given: Any, asked: Any) -> float:
+    """As a share of the range."""
     if same_value(given, asked):
-        distance = 0.0
-    elif parameter.numeric and is_number(given) and is_number(asked):
-        units = parameter.to_unit(np.array([given, asked], dtype=float))
-        distance = abs(units[0] - units[1])
-    else:
-        return EDITED
+        return 0.0
+    if not (parameter.numeric and is_number(given) and is_number(asked)):
+        return math.inf
+    units = parameter.to_unit(np.array([given, asked], dtype=float))
+    return float(abs(units[0] - units[1]))
+
+
+def _cell_ratio(parameter: Parameter, given: Any, asked: Any) -> float:
+    distance = _distance(parameter, given, asked)
     chance = min(1.0, max(MIN_CHANCE, 2 * distance + 1 / parameter.size))  # of lying at least so near by luck
     return EDITED + (1 - EDITED) / chance if distance <= NEAR else EDITED

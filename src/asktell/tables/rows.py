@@ -147,7 +147,10 @@ class RowReader:
             matches = [value for spelling, value in options if spell(spelling) == spell(cell)]
             if len(matches) == 1:
                 return matches[0]
-        numbers = list(readings(str(cell)).values())
+        text = str(cell)
+        numbers = list(readings(digits(text)).values())
+        if text.rstrip().endswith("%"):
+            numbers += [number / 100 for number in numbers]
         matches = [
             value
             for spelling, value in options
@@ -155,7 +158,7 @@ class RowReader:
         ]
         if len(matches) == 1:
             return matches[0]
-        if readings(digits(str(cell))):
+        if numbers:
             cell = self._numbers.read(cell, column)
         return self._parameters[column].accept(cell, column)[0]
 
