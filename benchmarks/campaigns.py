@@ -3,11 +3,10 @@
 import numpy as np
 import torch
 
-from asktell import Optimizer, Pool
-from benchmarks.curves import regret_curve
-from benchmarks.problems import table
-from benchmarks.quality import FIRST_SEED
+from asktell import Choice, Optimizer, Pool, compare
+from benchmarks.tables import read
 
+FIRST_SEED = 100  # lower ones are for tuning
 STRATEGIES = ("auto", "ei", "lcb", "random")
 POOLS = {
     "pvlab_crossed_barrel.csv": ("maximize", 100),
@@ -16,20 +15,30 @@ POOLS = {
 }
 
 
+def arylation_curves(strategies):
+    """By strategy, the best yield so far (50 seeds x 50 experiments, in batches of 5)."""
+    rows = read("edboplus_arylation_yield_cost.csv")
+    space = {name: Choice(sorted(set(rows[name]))) for name in ("base", "ligand", "solvent")}
+    space |= {name: Choice(sorted(set(rows[name])), ordered=True) for name in ("concentration", "temperature")}
+    yields = rows.set_index(list(space))["yield"].to_dict()
+    protocol = {"budget": 50, "batch": 5, "seeds": range(FIRST_SEED, FIRST_SEED + 50), "first": [], "progress": False}
+    return compare(
+        lambda **p: yields[tuple(p.values())], strategies, space=space, direction="maximize", **protocol
+    ).curves
+
+
 def arylation():
     after = np.array([10, 20, 30, 50])
     print(f"| mean best yield of 50 seeds, after | {' | '.join(map(str, after))} |\n|---|---|---|---|---|")
-    published = table("edbo_arylation_published_bo_runs.csv").iloc[:, 1:].cummax(axis=1).to_numpy()
-    for name in ("published", *STRATEGIES):
-        seeds = range(FIRST_SEED, FIRST_SEED + 50)
-        best = published if name == "published" else 100 - np.array([regret_curve(name, "arylation", s) for s in seeds])
+    published = read("edbo_arylation_published_bo_runs.csv").iloc[:, 1:].cummax(axis=1).to_numpy()
+    for name, best in {"published": published, **arylation_curves(STRATEGIES)}.items():
         cells = [f"{column.mean():.1f} ± {column.std(ddof=1) / len(column) ** 0.5:.1f}" for column in best.T[after - 1]]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 def top_found(file, strategy, seed):
     """How many of the best 5% of a pool's designs are found, with replicates averaged; and of how many."""
-    rows, (direction, budget) = table(file), POOLS[file]
+    rows, (direction, budget) = read(file), POOLS[file]
     *columns, outcome = rows.columns
     means = rows.groupby(columns)[outcome].mean().sort_values(ascending=direction == "minimize")
     top = set(means.index[: round(len(means) / 20)])

@@ -1,6 +1,7 @@
-"""Every optimizer, at its defaults, behind `ask(n) -> [(handle, params)]` and `tell(handle, outcomes)`."""
+"""Other optimizers, at their defaults, behind the part of `Optimizer`'s interface that the loop uses."""
 
 import logging
+from contextlib import redirect_stdout
 from functools import partial
 
 import numpy as np
@@ -9,35 +10,39 @@ import pandas as pd
 import torch
 
 import asktell
+from asktell.comparison.runs import new_optimizer, signs_of
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
-class Asktell:
-    def __init__(self, problem, seed, strategy):
-        objectives = [f"y{i}" for i in range(problem.objectives)]
-        limited = [f"c{i}" for i in range(problem.limits)]
-        self.names = objectives + limited
-        self.optimizer = asktell.Optimizer(
-            problem.space,
-            direction=dict.fromkeys(objectives, "minimize"),
-            constraints=[asktell.Limit(name, high=0) for name in limited],
-            strategy=strategy,
-            seed=seed,
-        )
+class Peer:
+    """A subclass gives `suggest(n)` and `learn(params, losses, violations)`, with None for a failure's losses.
 
-    def ask(self, n):
-        return [(trial, trial.params) for trial in self.optimizer.ask(n)]
+    Its trials are recorded in an `Optimizer` that never suggests anything, so that both sides are judged alike.
+    """
 
-    def tell(self, trial, outcomes):
-        self.optimizer.tell(trial, dict(zip(self.names, outcomes, strict=True)))
+    def __init__(self, problem, seed):
+        self.problem = problem
+        self.signs = signs_of(problem)
+        self.record = new_optimizer(problem, "random", seed)
 
-    def load(self, results):
-        for params, outcomes in results:
-            self.tell(params, outcomes)
+    def ask(self, n=None, fixed=None):
+        points = [fixed] if fixed else self.suggest(1 if n is None else n) if n != 0 else []
+        trials = [self.record.ask(fixed=point) for point in points]
+        return trials[0] if n is None else trials
 
-    def recommend(self):
-        return self.optimizer.recommend().params
+    def tell(self, trial, result, params=None):
+        told = self.record.tell(trial, result, params=params)
+        if told.status == "failed":
+            self.learn(told.params, None, None)
+            return told
+        losses = [-sign * told.outcomes[name] for name, sign in self.signs.items()]
+        violations = [
+            max(limit.interval[0] - told.outcomes[limit.outcome], told.outcomes[limit.outcome] - limit.interval[1])
+            for limit in self.problem.constraints
+        ]
+        self.learn(told.params, losses, violations)
+        return told
 
 
 def distribution(parameter):
@@ -48,120 +53,166 @@ def distribution(parameter):
     return kind(parameter.low, parameter.high, log=parameter.log, step=parameter.step)
 
 
-class Optuna:
+class Optuna(Peer):
     def __init__(self, problem, seed, sampler):
-        self.problem = problem
+        super().__init__(problem, seed)
         self.distributions = {name: distribution(p) for name, p in problem.space.items()}
-        options = {"constraints_func": lambda trial: trial.user_attrs["limits"]} if problem.limits else {}
+        options = {"constraints_func": lambda trial: trial.user_attrs["limits"]} if problem.constraints else {}
         if sampler is optuna.samplers.RandomSampler:
             options = {}
-        directions = ["minimize"] * problem.objectives
-        self.study = optuna.create_study(directions=directions, sampler=sampler(seed=seed, **options))
+        self.study = optuna.create_study(
+            directions=["minimize"] * len(self.signs), sampler=sampler(seed=seed, **options)
+        )
+        self.running = []
 
-    def ask(self, n):
-        return [self._ask_one() for _ in range(n)]
+    def suggest(self, n):
+        for _ in range(n):
+            trial = self.study.ask()
+            self.running.append(trial)
+            for name, parameter in self.problem.space.items():
+                if all(trial.params.get(parent) in values for parent, values in parameter.when.items()):
+                    trial._suggest(name, self.distributions[name])
+        return [trial.params for trial in self.running[-n:]]
 
-    def _ask_one(self):
-        trial, params = self.study.ask(), {}
-        for name, parameter in self.problem.space.items():
-            if all(params.get(parent) in values for parent, values in parameter.when.items()):
-                params[name] = trial._suggest(name, self.distributions[name])
-        return trial, params
-
-    def tell(self, trial, outcomes):
-        if self.problem.limits:
-            trial.set_user_attr("limits", outcomes[self.problem.objectives :])
-        self.study.tell(trial, outcomes[: self.problem.objectives])
-
-    def load(self, results):
-        for params, outcomes in results:
-            self.study.add_trial(
-                optuna.trial.create_trial(
-                    params=params,
-                    distributions={name: self.distributions[name] for name in params},
-                    values=outcomes[: self.problem.objectives],
-                    system_attrs={"constraints": outcomes[self.problem.objectives :]} if self.problem.limits else {},
-                )
+    def learn(self, params, losses, violations):
+        # What was run may differ from what was asked, and only a new trial can say so. Samplers ignore failed ones.
+        if self.running:
+            self.study.tell(self.running.pop(0), state=optuna.trial.TrialState.FAIL)
+        if losses:
+            trial = optuna.trial.create_trial(
+                params=dict(params),
+                distributions={name: self.distributions[name] for name in params},
+                values=losses,
+                system_attrs={"constraints": violations} if violations else {},
             )
-
-    def recommend(self):
-        return self.study.best_params
+            self.study.add_trial(trial)
 
 
-class BoTorch:
+class BoTorch(Peer):
     """The loop of BoTorch's documentation: 2d Sobol points, then SingleTaskGP, LogEI and optimize_acqf."""
 
     def __init__(self, problem, seed):
+        super().__init__(problem, seed)
         torch.manual_seed(seed)
-        self.names, self.X, self.Y = list(problem.space), [], []
+        self.X = []
+        self.Y = []
         self.bounds = torch.tensor([(p.low, p.high) for p in problem.space.values()], dtype=torch.float64).T
-        self.sobol = torch.quasirandom.SobolEngine(len(self.names), scramble=True, seed=seed)
+        self.sobol = torch.quasirandom.SobolEngine(len(problem.space), scramble=True, seed=seed)
 
-    def ask(self, n):
-        from botorch import acquisition, fit_gpytorch_mll, models, optim
-        from gpytorch.mlls import ExactMarginalLogLikelihood
+    def suggest(self, n):
+        from botorch import acquisition, optim
 
-        dim = len(self.names)
-        if len(self.X) < max(5, 2 * dim):
+        if len(self.X) < max(5, 2 * len(self.problem.space)):
             x = self.bounds[0] + self.sobol.draw(1)[0] * (self.bounds[1] - self.bounds[0])
         else:
-            X, Y = torch.stack(self.X), -torch.tensor(self.Y, dtype=torch.float64)
-            model = models.SingleTaskGP(X, Y, input_transform=models.transforms.Normalize(dim, bounds=self.bounds))
-            fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
+            Y = -torch.tensor(self.Y, dtype=torch.float64)
+            model = stock_model(torch.tensor(self.X, dtype=torch.float64), Y, self.bounds)
             log_ei = acquisition.LogExpectedImprovement(model, Y.max())
             x = optim.optimize_acqf(log_ei, self.bounds, q=1, num_restarts=10, raw_samples=512)[0][0]
-        return [(x, dict(zip(self.names, x.tolist(), strict=True)))]
+        return [dict(zip(self.problem.space, x.clamp(*self.bounds).tolist(), strict=True))]
 
-    def tell(self, x, outcomes):
-        self.X.append(x)
-        self.Y.append(outcomes)
+    def learn(self, params, losses, violations):
+        self.X.append(list(params.values()))
+        self.Y.append(losses)
 
 
-class Ax:
+def stock_model(X, Y, bounds):
+    from botorch import fit_gpytorch_mll, models
+    from gpytorch.mlls import ExactMarginalLogLikelihood
+
+    model = models.SingleTaskGP(X, Y, input_transform=models.transforms.Normalize(X.shape[1], bounds=bounds))
+    fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
+    return model
+
+
+def _within(space, point):
+    """A peer's point, less any rounding error that puts it outside the bounds."""
+    return {
+        name: point[name] if isinstance(p, asktell.Choice) else min(max(point[name], p.low), p.high)
+        for name, p in space.items()
+    }
+
+
+class Ax(Peer):
     def __init__(self, problem, seed):
-        from ax import Client, RangeParameterConfig
+        from ax import ChoiceParameterConfig, Client, RangeParameterConfig
 
+        super().__init__(problem, seed)
         logging.disable(logging.WARNING)
+        self.names = {name: f"p{i}" for i, name in enumerate(problem.space)}  # Ax refuses some characters
+
+        def config(name, p):
+            if isinstance(p, asktell.Choice):
+                return ChoiceParameterConfig(name, list(p.values), "str", is_ordered=False)
+            kind = "int" if isinstance(p, asktell.Integer) else "float"
+            return RangeParameterConfig(name, (p.low, p.high), kind, scaling="log" if p.log else "linear")
+
         self.client = Client(random_seed=seed)
-        self.client.configure_experiment(
-            [RangeParameterConfig(name, (p.low, p.high), "float") for name, p in problem.space.items()]
-        )
+        self.client.configure_experiment([config(self.names[name], p) for name, p in problem.space.items()])
         self.client.configure_optimization(objective="-y")
+        self.client.configure_generation_strategy(initialize_with_center=False)  # it is given the centre, as all are
+        self.running = []
 
-    def ask(self, n):
-        return list(self.client.get_next_trials(n).items())
+    def suggest(self, n):
+        asked = self.client.get_next_trials(n)
+        points = [
+            _within(self.problem.space, {name: p[own] for name, own in self.names.items()}) for p in asked.values()
+        ]
+        self.running += zip(asked, points, strict=True)
+        return points
 
-    def tell(self, index, outcomes):
-        self.client.complete_trial(index, {"y": outcomes[0]})
+    def learn(self, params, losses, violations):
+        index, asked = self.running.pop(0) if self.running else (None, None)
+        if asked != params:
+            if index is not None:
+                self.client.mark_trial_failed(index)
+            index = self.client.attach_trial({self.names[name]: value for name, value in params.items()})
+        if losses:
+            self.client.complete_trial(index, {"y": losses[0]})
+        else:
+            self.client.mark_trial_failed(index)
 
 
-class Hebo:
+class Hebo(Peer):
     def __init__(self, problem, seed):
         from hebo.design_space.design_space import DesignSpace
         from hebo.optimizers.hebo import HEBO
 
+        super().__init__(problem, seed)
         np.random.seed(seed)
         torch.manual_seed(seed)
-        ranges = [{"name": name, "type": "num", "lb": p.low, "ub": p.high} for name, p in problem.space.items()]
-        self.hebo = HEBO(DesignSpace().parse(ranges), scramble_seed=seed)
 
-    def ask(self, n):
-        return [(params, params) for params in self.hebo.suggest(n).to_dict("records")]
+        def config(p):
+            if isinstance(p, asktell.Choice):
+                return {"type": "cat", "categories": list(p.values)}
+            return {
+                "type": "int" if isinstance(p, asktell.Integer) else "pow" if p.log else "num",
+                "lb": p.low,
+                "ub": p.high,
+            }
 
-    def tell(self, params, outcomes):
-        self.hebo.observe(pd.DataFrame([params]), np.array([outcomes]))
+        space = DesignSpace().parse([{"name": name, **config(p)} for name, p in problem.space.items()])
+        self.hebo = HEBO(space, scramble_seed=seed)
+
+    def suggest(self, n):
+        with redirect_stdout(None):  # it prints each time that it adds jitter
+            points = self.hebo.suggest(n).to_dict("records")
+        return [_within(self.problem.space, point) for point in points]
+
+    def learn(self, params, losses, violations):
+        self.hebo.observe(pd.DataFrame([dict(params)]), np.array([losses or [np.nan]]))
 
 
-PEERS = {
-    "optuna-gp": partial(Optuna, sampler=optuna.samplers.GPSampler),
-    "optuna-tpe": partial(Optuna, sampler=optuna.samplers.TPESampler),
-    "random-search": partial(Optuna, sampler=optuna.samplers.RandomSampler),
-    "botorch": BoTorch,
-    "ax": Ax,
-    "hebo": Hebo,
+PEERS = {  # name -> its package, and how to make it
+    "optuna-gp": ("optuna", partial(Optuna, sampler=optuna.samplers.GPSampler)),
+    "optuna-tpe": ("optuna", partial(Optuna, sampler=optuna.samplers.TPESampler)),
+    "random-search": ("optuna", partial(Optuna, sampler=optuna.samplers.RandomSampler)),
+    "botorch": ("botorch", BoTorch),
+    "ax": ("ax-platform", Ax),
+    "hebo": ("HEBO", Hebo),
 }
 
 
 def create(name, problem, seed):
     """A peer, or asktell with the strategy of that name."""
-    return PEERS[name](problem, seed) if name in PEERS else Asktell(problem, seed, name)
+    return PEERS[name][1](problem, seed) if name in PEERS else new_optimizer(problem, name, seed)

@@ -9,17 +9,18 @@ from botorch.utils.multi_objective.box_decompositions import FastNondominatedPar
 
 from asktell.acquisition.hypervolume import open_boxes
 from benchmarks import peers
-from benchmarks.problems import classic
+from benchmarks.functions import classic
 from benchmarks.speed import history, mean_time
 
 
 def log_regret(name, seed, limit):
-    problem = classic(name, seed)
+    problem = classic(name, seed).problem
     optimizer = peers.create("auto", problem, seed)
-    optimizer.load([(params, [value]) for params, value in history(problem, 2500)])
-    with mock.patch("asktell.search.models.MAX_MODELLED", limit):
-        optimizer.optimizer.run(lambda **params: problem.f(params), 2515, progress=False)
-    return np.log(max(optimizer.optimizer.best.value - problem.optimum, 1e-3))
+    for params, value in history(problem, 2500):
+        optimizer.tell(params, value)
+    with mock.patch("asktell.surrogate.training.MAX_MODELLED", limit):
+        optimizer.run(problem.f, 2515, progress=False)
+    return np.log(max(optimizer.best.value - problem.optimum, 1e-3))
 
 
 def subsets():

@@ -19,9 +19,10 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import asktell
-from asktell import Choice, Linear, Optimizer, Pool, Real
+from asktell import Choice, Limit, Linear, Optimizer, Pool, Real
+from asktell.problems import Problem
 from benchmarks import peers
-from benchmarks.problems import Problem, box, vector
+from benchmarks.cases import box, vector
 
 STRATEGIES = ("auto", "ei", "lcb")
 
@@ -32,57 +33,66 @@ def levy(x):
     return float(np.sin(np.pi * w[0]) ** 2 + inner.sum() + (w[-1] - 1) ** 2 * (1 + np.sin(2 * np.pi * w[-1]) ** 2))
 
 
-def plain(dim, **changes):
-    return Problem(box([(0, 1)] * dim), lambda p: [levy(vector(p))], 0, **changes)
+def plain(dim):
+    return Problem("plain", lambda **p: levy(vector(p)), box([(0, 1)] * dim))
 
 
 def noisy(dim):
     rng = np.random.default_rng(0)
-    return Problem(box([(0, 1)] * dim), lambda p: [levy(vector(p)) + 5 * rng.standard_normal()], 0)
+    return Problem("noisy", lambda **p: levy(vector(p)) + 5 * rng.standard_normal(), box([(0, 1)] * dim))
 
 
 def mixed(dim):
     levels = np.random.default_rng(0).random(50)
     space = box([(0, 1)] * (dim - 2)) | {f"x{i}": Choice(levels.tolist()) for i in (dim - 2, dim - 1)}
-    return Problem(space, lambda p: [levy(vector(p))], 0)
+    return Problem("mixed", lambda **p: levy(vector(p)), space)
 
 
 def limited(dim):
-    return Problem(box([(0, 1)] * dim), lambda p: [levy(x := vector(p)), x.mean() - 0.5, x[0] ** 2 - x[1]], 0, limits=2)
+    def f(**params):
+        x = vector(params)
+        return {"y": levy(x), "mean": x.mean(), "gap": x[0] ** 2 - x[1]}
+
+    return Problem(
+        "limited", f, box([(0, 1)] * dim), {"y": "minimize"}, [Limit("mean", high=0.5), Limit("gap", high=0)]
+    )
 
 
 def objectives(count, dim):
-    centres = np.random.default_rng(0).random((count, dim))
-    return Problem(
-        box([(0, 1)] * dim), lambda p: ((vector(p) - centres) ** 2).sum(1).tolist(), 0, reference=(0,) * count
-    )
+    centres = {f"y{i}": centre for i, centre in enumerate(np.random.default_rng(0).random((count, dim)))}
+
+    def f(**params):
+        return {name: ((vector(params) - centre) ** 2).sum() for name, centre in centres.items()}
+
+    return Problem("objectives", f, box([(0, 1)] * dim), dict.fromkeys(centres, "minimize"))
 
 
 def history(problem, n, seed=1):
     sampler = Optimizer(problem.space, strategy="random", seed=seed)
     points = [trial.params for start in range(0, n, 10_000) for trial in sampler.ask(min(10_000, n - start))]
-    return [(params, problem.f(params)) for params in points]
+    return [(params, problem.f(**params)) for params in points]
 
 
-def step_time(name, problem, results, steps):
+def step_time(name, problem, results, steps, batch=1):
     """Milliseconds per point for the first ask, and for the `steps` after it, refits included."""
     optimizer = peers.create(name, problem, 0)
-    optimizer.load(results)
+    for params, result in results:
+        optimizer.tell(params, result)
     times = []
     for _ in range(steps + 1):
         start = time.perf_counter()
-        for handle, params in optimizer.ask(problem.batch):
-            optimizer.tell(handle, problem.f(params))
-        times.append(1000 * (time.perf_counter() - start) / problem.batch)
+        for trial in optimizer.ask(batch):
+            optimizer.tell(trial, problem.f(**trial.params))
+        times.append(1000 * (time.perf_counter() - start) / batch)
     return times[0], np.mean(times[1:])
 
 
-def beside_optuna(label, problem, n, steps, peer_steps, first=False):
+def beside_optuna(label, problem, n, steps, peer_steps, first=False, batch=1):
     runs, deadline = [], time.monotonic() + 30
     for seed in range(8 if n <= 100 else 1):  # short runs are repeated in turns, as the machine's pace drifts
         results = history(problem, n, seed)
         counts = {"optuna-gp": peer_steps} | dict.fromkeys(STRATEGIES, steps)
-        runs.append([step_time(name, problem, results, count) for name, count in counts.items()])
+        runs.append([step_time(name, problem, results, count, batch) for name, count in counts.items()])
         if time.monotonic() > deadline:
             break
     theirs, *ours = np.mean(runs, axis=0)
@@ -99,7 +109,7 @@ def sizes():
 
 def features():
     cases = {
-        "batches of 16": partial(plain, batch=16),
+        "batches of 16": plain,
         "two 50-level choices": mixed,
         "two limits": limited,
         "2 objectives": partial(objectives, 2),
@@ -108,8 +118,8 @@ def features():
     }
     for label, make in cases.items():
         for n, dim, steps, peer_steps in [(30, 4, 16, 16), (300, 10, 30, 4)]:
-            batch = make(dim).batch
-            beside_optuna(label, make(dim), n, max(2, steps // batch), max(1, peer_steps // batch))
+            batch = 16 if label.startswith("batches") else 1
+            beside_optuna(label, make(dim), n, max(2, steps // batch), max(1, peer_steps // batch), batch=batch)
 
 
 def mean_time(action, repeats):
@@ -206,7 +216,7 @@ def commands():
     print(f"\n| seconds, with this many trials | {' | '.join(lines)} |\n{'|---' * (len(lines) + 1)}|")
     for n in (30, 10_000):
         with tempfile.TemporaryDirectory() as folder:
-            rows = [params | {"value": value} for params, (value,) in history(plain(4), n)]
+            rows = [params | {"value": value} for params, value in history(plain(4), n)]
             asktell.Optimizer(plain(4).space, seed=0, storage=Path(folder, "s.db")).tell_table(pd.DataFrame(rows))
             times = []
             for label, line in lines.items():

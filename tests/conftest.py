@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -53,6 +54,13 @@ def storage(request, tmp_path):
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database(request, tmp_path):
     yield from place(request.param, tmp_path)
+
+
+@pytest.fixture
+def folder():
+    """Unlike `tmp_path`, one that another user can reach."""
+    with tempfile.TemporaryDirectory() as name:
+        yield Path(name)
 
 
 @pytest.fixture

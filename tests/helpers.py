@@ -41,16 +41,13 @@ def wait_until(condition, seconds=60):
 @contextmanager
 def unprivileged(folder, mode):
     """Gives the folder that mode and, since root may do anything, acts as another user in root's group."""
-    modes = {path: path.stat().st_mode for path in (folder, *folder.parents[:2])}
     is_root = os.geteuid() == 0
+    folder.chmod(mode)
     try:
-        for path, old in modes.items():
-            path.chmod(mode if path == folder else old | 0o011)
         if is_root:
             os.setresuid(65534, 65534, 0)
         yield
     finally:
         if is_root:
             os.setresuid(0, 0, 0)
-        for path, old in modes.items():
-            path.chmod(old)
+        folder.chmod(0o775)

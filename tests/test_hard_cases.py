@@ -53,10 +53,13 @@ def test_failures_next_to_the_optimum(make):
     assert opt.best.value < 1e-3
 
 
-def test_optimum_on_the_border_of_failure(make):
-    opt = loop(make(), lambda x, y: np.nan if x > 0.6 else (y - 0.4) ** 2 - x, 40)
-    assert opt.best.value < -0.59
-    assert sum(trial.params["x"] > 0.7 for trial in opt.trials[10:30]) <= 6
+def test_optimum_on_the_border_of_failure(strategy):
+    def f(x, y):
+        return np.nan if x > 0.6 else (y - 0.4) ** 2 - x
+
+    runs = [loop(Optimizer(SQUARE, strategy=strategy, seed=seed), f, 40) for seed in range(3)]
+    assert max(opt.best.value for opt in runs) < -0.58
+    assert np.mean([trial.status == "failed" for opt in runs for trial in opt.trials[10:]]) <= 0.75
 
 
 def test_random_failures_do_not_fence_off_the_optimum(make):

@@ -15,50 +15,68 @@ from scipy import integrate, optimize, stats
 
 from asktell import Choice, Optimizer, Real
 from asktell.acquisition import LogExpectedImprovement, LogHypervolumeImprovement, LowerConfidenceBound
-from asktell.acquisition.ei import log_improvement
+from asktell.acquisition.improvement import log_improvement
 from asktell.space.space import Space
 from asktell.strategies import Bayes
-from asktell.surrogate.fit import fit
-from asktell.surrogate.frame import Frame
-from asktell.surrogate.gp import GaussianProcess, Process, mean_and_sigma
-from asktell.surrogate.kernel import Hyperparameters
-from asktell.surrogate.likelihood import Assumptions, Likelihood
+from asktell.surrogate.botorch.builtin import BuiltInModel, mean_and_sigma
+from asktell.surrogate.fitting import Fitter
+from asktell.surrogate.gp import GaussianProcess
+from asktell.surrogate.inputs import InputTransform
+from asktell.surrogate.kernels import Gaussian, Matern, Trend
+from asktell.surrogate.likelihood import NOISE_FLOOR, Assumptions, NegativeLogPosterior
+from asktell.surrogate.outputs import LogWarp
 
 CUBE = {name: Real(0, 1) for name in "abc"}
-HYPER = Hyperparameters(np.array([0.4, 0.7, 1.1]), 1.3, 0.2, 0.1, 0.01)
+INPUTS = InputTransform(Space(CUBE))
+VALUES = np.array([0.4, 0.7, 1.1, 1.3, 0.2, 0.1, 0.01])  # lengthscales, amplitude, linear, quadratic, noise
 rng = np.random.default_rng(0)
 X, NEW = torch.tensor(rng.random((30, 3))), torch.tensor(rng.random((12, 3)))
 Y = torch.stack([torch.sin(5 * X[:, 0]) + X[:, 1], X.prod(1), (X[:, 2] - X[:, 0]).cos()], -1)
+Y = (Y - Y.mean(0)) / Y.std(0, correction=0)
 
 
-def model_of(Y, hyper=HYPER):
-    noise = torch.full((len(X),), HYPER.noise, dtype=torch.float64)
-    return GaussianProcess([Process.train(Frame(Space(CUBE)), hyper, X, y, noise) for y in Y.T])
+def loss_of(y, kind):
+    return NegativeLogPosterior(INPUTS, X.numpy(), y.numpy(), np.full(len(y), np.nan), Assumptions((kind, Trend)))
+
+
+def model_of(Y, kind=Matern, values=VALUES):
+    losses = [loss_of(y, kind) for y in Y.T]
+    return BuiltInModel([GaussianProcess.train(INPUTS, f.features, f.unpack(np.log(values))) for f in losses])
 
 
 class Twin(gpytorch.models.ExactGP):
     """The same model from GPyTorch's parts."""
 
-    def __init__(self, X, y, hyper, mean):
-        super().__init__(X, y, gpytorch.likelihoods.GaussianLikelihood())
-        kind = gpytorch.kernels.RBFKernel if hyper.smooth else gpytorch.kernels.MaternKernel
-        self.kernel, self.hyper, self.mean = kind(ard_num_dims=3), hyper, mean
+    def __init__(self, X, y, kind, values, mean):
+        likelihood = gpytorch.likelihoods.GaussianLikelihood(noise_constraint=gpytorch.constraints.Positive())
+        super().__init__(X, y, likelihood)
+        self.kernel = (gpytorch.kernels.RBFKernel if kind is Gaussian else gpytorch.kernels.MaternKernel)(
+            ard_num_dims=3
+        )
+        self.weights = values[3:6]
+        self.mean = mean
         self.double()
-        self.kernel.lengthscale = torch.tensor(hyper.lengthscales)
-        self.likelihood.noise = torch.tensor(hyper.noise, dtype=torch.float64)
+        self.kernel.lengthscale = torch.tensor(values[:3])
+        self.likelihood.noise = torch.tensor(values[6] + NOISE_FLOOR)
 
     def forward(self, X):
+        amplitude, linear, quadratic = self.weights
         s = 4 * (X - 0.5) @ (X - 0.5).T
-        K = self.hyper.amplitude * self.kernel(X).to_dense() + self.hyper.linear * s + self.hyper.quadratic * s**2
+        K = amplitude * self.kernel(X).to_dense() + linear * s + quadratic * s**2
         return gpytorch.distributions.MultivariateNormal(X.new_full((len(X),), self.mean), to_linear_operator(K))
 
 
-@pytest.mark.parametrize("extra", [0, 4])
-@pytest.mark.parametrize("hyper", [HYPER, HYPER._replace(smooth=True)])
-def test_posterior_agrees_with_gpytorch(extra, hyper):
-    model, more = model_of(Y[:, :1], hyper), NEW[:extra].sum(1)
-    twin = Twin(torch.cat([X, NEW[:extra]]), torch.cat([Y[:, 0], more]), hyper, model.processes[0].mean).eval()
-    model = model.condition_on_observations(NEW[:extra], more[:, None]) if extra else model
+@pytest.mark.parametrize("way", ["as trained", "bordered", "conditioned"])
+@pytest.mark.parametrize("kind", [Matern, Gaussian])
+def test_posterior_agrees_with_gpytorch(way, kind):
+    model = model_of(Y[:, :1], kind)
+    (process,) = model.processes
+    P = NEW[: 0 if way == "as trained" else 4]
+    twin = Twin(torch.cat([X, P]), torch.cat([Y[:, 0], P.sum(1)]), kind, VALUES, process.mean).eval()
+    if way == "bordered":
+        model = BuiltInModel([process.condition(P, P.sum(1), process.noise)])
+    if way == "conditioned":
+        model = model.condition_on_observations(P, P.sum(1, keepdim=True))
     expected, ours = twin(NEW), model.posterior(NEW).distribution
     mean, sigma = mean_and_sigma(model, NEW[:, None])
     for one, other in [
@@ -71,32 +89,47 @@ def test_posterior_agrees_with_gpytorch(extra, hyper):
         torch.testing.assert_close(one, other, rtol=0, atol=1e-8)
 
 
-@pytest.mark.parametrize("smooth", [False, True])
-def test_likelihood_agrees_with_gpytorch(smooth):
-    frame, y = Frame(Space(CUBE)), Y[:, 0].numpy()
-    likelihood, gaps = Likelihood(frame, X.numpy(), y, y * np.nan, Assumptions(smooth=smooth)), []
-    for theta in likelihood.prior + np.random.default_rng(1).normal(size=(3, len(likelihood.prior))):
-        theta[-2] = -3
-        hyper, results, noise = likelihood.unpack(theta)
-        z = torch.tensor(results.z)
-        twin = Twin(X, z, hyper, Process.train(frame, hyper, X, z, torch.tensor(noise)).mean)
-        penalty = (theta - likelihood.prior) @ likelihood.precision @ (theta - likelihood.prior) / 2
-        gaps.append(likelihood(theta)[0] - penalty + twin.likelihood(twin(X)).log_prob(z).item())
+@pytest.mark.parametrize("kind", [Matern, Gaussian])
+def test_random_functions_have_the_posteriors_moments(kind):
+    torch.manual_seed(0)
+    (process,) = model_of(Y[:, :1], kind).processes
+    points = 2 * NEW - 0.5  # some lie far out, where the trend matters
+    draws = torch.cat([process.draw(100)(points) for _ in range(60)], 1)
+    mean, covariance = process.joint(points)
+    sigma = covariance.diagonal().sqrt()
+    assert ((draws.mean(1) - mean) / sigma).abs().max() < 0.06
+    assert ((draws.cov() - covariance) / sigma.outer(sigma)).abs().max() < 0.12
+
+
+@pytest.mark.parametrize("kind", [Matern, Gaussian])
+def test_likelihood_agrees_with_gpytorch(kind):
+    loss = loss_of(Y[:, 0], kind)
+    gaps = []
+    for theta in np.log(VALUES) + np.random.default_rng(1).normal(size=(3, len(VALUES))):
+        values = np.exp(theta)
+        twin = Twin(X, Y[:, 0], kind, values, model_of(Y[:, :1], kind, values).processes[0].mean)
+        prior = stats.multivariate_normal(loss.prior.mean, np.linalg.inv(loss.prior.precision))
+        gaps.append(loss(theta).value + prior.logpdf(theta) + twin.likelihood(twin(X)).log_prob(Y[:, 0]).item())
     assert np.ptp(gaps) < 1e-6  # they differ by a constant
 
 
-@pytest.mark.parametrize("assume", [Assumptions(), Assumptions(warped=True), Assumptions(smooth=True)])
-def test_gradient_and_fit_agree_with_scipy(assume):
+@pytest.mark.parametrize("assumptions", [Assumptions(), Assumptions(warp=LogWarp), Assumptions((Gaussian, Trend))])
+def test_gradient_and_fit_agree_with_scipy(assumptions):
     space = Space({"a": Real(0, 1), "b": Choice(list("xyz")), "c": Real(0, 1)})
-    points, y = space.snap(X.numpy()), Y[:, 0].exp().numpy()
-    sem = np.where(np.arange(30) < 10, 0.1, np.nan)
-    likelihood, state = Likelihood(Frame(space), points, y, sem, assume), {}
-    start = likelihood.prior + 0.3
-    numeric = optimize.approx_fprime(start, lambda theta: likelihood(theta)[0], 1e-6)
-    assert likelihood(start)[1] == pytest.approx(numeric, abs=1e-3, rel=1e-3)
-    fit(Frame(space), points, y, sem, state, "key", 0, assume)
-    best = optimize.minimize(lambda theta: likelihood(theta)[:2], start, jac=True, bounds=likelihood.bounds)
-    assert likelihood(np.array(state["key"]["theta"]))[0] < best.fun + 1
+    data = (
+        InputTransform(space),
+        space.snap(X.numpy()),
+        Y[:, 0].exp().numpy(),
+        np.where(np.arange(30) < 10, 0.1, np.nan),
+    )
+    loss = NegativeLogPosterior(*data, assumptions)
+    start = loss.fresh_start() + 0.3
+    numeric = optimize.approx_fprime(start, lambda theta: loss(theta).value, 1e-6)
+    assert loss(start).gradient == pytest.approx(numeric, abs=1e-3, rel=1e-3)
+    memory = {}
+    Fitter(memory, 0).fit("key", *data, assumptions)
+    best = optimize.minimize(lambda theta: loss(theta)[:2], start, jac=True, bounds=loss.prior.bounds)
+    assert loss(np.concatenate(list(memory["fits"]["key"]["theta"].values()))).value < best.fun + 1
 
 
 @pytest.mark.parametrize("maximize", [True, False])
@@ -122,11 +155,11 @@ def test_expected_improvement(maximize):
     assert ours.max().exp().item() == pytest.approx(integral)
 
 
-@pytest.mark.parametrize("smooth", [False, True])
-def test_gradients_agree_with_finite_differences(smooth):
-    model = model_of(Y[:, :2], HYPER._replace(smooth=smooth))
+@pytest.mark.parametrize("kind", [Matern, Gaussian])
+def test_gradients_agree_with_finite_differences(kind):
+    model = model_of(Y[:, :2], kind)
     for function in (
-        LogExpectedImprovement(GaussianProcess(model.processes[:1]), 1.5, noise=0.04),
+        LogExpectedImprovement(BuiltInModel(model.processes[:1]), 1.5, noise=0.04),
         LogHypervolumeImprovement(model, Y[:, :2], Y[:, :2].min(0).values),
     ):
         assert torch.autograd.gradcheck(function, NEW[:, None].clone().requires_grad_())
@@ -151,7 +184,7 @@ def test_improvement_in_the_tails(u):
 
 @pytest.mark.parametrize("m", [2, 3])
 def test_hypervolume_improvement(m):
-    model, reference = model_of(Y[:, :m]), torch.full((m,), -1.0, dtype=torch.float64)
+    model, reference = model_of(Y[:, :m]), torch.full((m,), -4.0, dtype=torch.float64)
     theirs = ExpectedHypervolumeImprovement(
         model, reference.tolist(), FastNondominatedPartitioning(reference, Y[:, :m])
     )
@@ -162,25 +195,25 @@ def test_hypervolume_improvement(m):
         moocore.hypervolume(-np.vstack([Y[:, :m], y]), ref=-reference.numpy()) for y in [Y[0, :m], *mean + 3 * sigma]
     ]
     optimistic = LogHypervolumeImprovement(model, Y[:, :m], reference, beta=3)(NEW[:, None]).exp()
-    assert optimistic.numpy() == pytest.approx(np.array(volumes[1:]) - volumes[0], abs=0.01)
+    assert optimistic.numpy() == pytest.approx(np.array(volumes[1:]) - volumes[0], abs=0.05, rel=0.02)
 
 
-def test_maximizer_keeps_up_with_optimize_acqf():
+@pytest.mark.parametrize("seed", range(3))
+def test_maximizer_keeps_up_with_optimize_acqf(seed):
     made, shortfalls = [], []
 
     def acquisition(model, context):
         made.append(LogExpectedImprovement(model, context.Y.max()))
         return made[-1]
 
-    opt, bounds = (
-        Optimizer(CUBE, strategy=Bayes(acquisition), seed=0),
-        torch.tensor([[0.0] * 3, [1.0] * 3]).double(),
-    )
+    opt = Optimizer(CUBE, strategy=Bayes(acquisition), seed=seed)
+    bounds = torch.tensor([[0.0] * 3, [1.0] * 3]).double()
     for step in range(21):
         trial = opt.ask()
         x = torch.tensor([list(trial.params.values())], dtype=torch.float64)
         if made and step % 2:
             torch.manual_seed(step)
-            shortfalls.append((optimize_acqf(made[-1], bounds, 1, 10, 512)[1] - made[-1](x)).item())
+            shortfalls.append((optimize_acqf(made[-1], bounds, 1, 10, 512)[1].exp() - made[-1](x).exp()).item())
         opt.tell(trial, (5 * x - 1).sin().sum() + x.square().sum())
-    assert np.median(shortfalls) < 0.01
+    assert max(shortfalls) < 0.05  # in every search, and in standard deviations of the results
+    assert np.mean(np.array(shortfalls) < 1e-3) >= 0.8

@@ -11,8 +11,8 @@ from asktell.strategies import LCB
 
 
 @pytest.fixture
-def old(tmp_path):
-    return Path(shutil.copy(Path(__file__).parent / "fixtures/format-1.db", tmp_path))
+def old(folder):
+    return Path(shutil.copy(Path(__file__).parent / "fixtures/format-1.db", folder))
 
 
 def state(path):

@@ -12,9 +12,10 @@ from types import SimpleNamespace
 import click
 import pytest
 
-from asktell import Choice, Optimizer, Real, workers
+from asktell import Choice, Optimizer, Real
 from asktell.cli import guard, main, program
 from asktell.errors import EvaluationError
+from asktell.loop import workers
 
 ACCESS_VIOLATION = 0xC0000005
 

@@ -3,10 +3,12 @@
 import random
 import warnings
 
+import numpy as np
+import pandas as pd
 import pytest
 from helpers import SQUARE, bowl, loop
 
-from asktell import Allowed, AsktellError, AsktellWarning, Choice, Limit, Linear, Optimizer, Real, SpaceExhausted
+from asktell import Allowed, AsktellError, AsktellWarning, Choice, Limit, Linear, Optimizer, Pool, Real, SpaceExhausted
 
 
 def below(bound):
@@ -146,3 +148,88 @@ def test_random_sequences_keep_every_constraint_and_result(tmp_path, seed):
             assert {trial.id: trial.value for trial in complete} == told
             assert all(t.feasible == (meets_constraints(t.params) and t.value >= 0.1) for t in complete)
     assert told
+
+
+def test_a_run_whose_rules_were_replaced_takes_over_nothing(tmp_path):
+    def interrupt(x, y):
+        raise KeyboardInterrupt
+
+    def f(x, y):
+        assert x < 0.9
+        with pytest.raises(KeyboardInterrupt):
+            Optimizer.open(path, constraints=[below(2)]).run(interrupt, 9, first=[{"x": 0.99}])
+        Optimizer.open(path, constraints=[below(0.9)])
+        return x
+
+    path = tmp_path / "s.db"
+    with pytest.warns(AsktellWarning), pytest.raises(AsktellError, match="today's rules"):
+        new(path, constraints=[below(2)]).run(f, 9, first=[{"x": 0.1}])
+    assert [trial.status for trial in Optimizer.open(path).trials] == ["complete", "pending"]
+
+
+def test_banning_one_recipe_is_not_undone_by_an_older_process(database):
+    older = new(database, constraints=[below(2)])
+    older.tell({"x": 0.5, "y": 0.5}, 0)
+    with pytest.warns(AsktellWarning, match=r"verdict on the trials \[0\]"):
+        Optimizer.open(database, constraints=[Allowed(lambda p: p != {"x": 0.5, "y": 0.5})])
+    with pytest.warns(AsktellWarning, match="changed elsewhere"):
+        older.tell({"x": 0.1, "y": 0.1}, 1)
+    assert older.best.id == Optimizer.open(database).best.id == 1
+
+
+def test_other_rules_are_noticed_after_a_restatement_without_them(tmp_path):
+    new(tmp_path / "s.db", constraints=[below(0.5)])
+    with pytest.warns(AsktellWarning):
+        new(tmp_path / "s.db", SQUARE | {"y": Real(0, 2)})
+    with pytest.warns(AsktellWarning, match="rules admit other points"):
+        Optimizer.open(tmp_path / "s.db", constraints=[below(0.2)])
+
+
+@pytest.mark.filterwarnings("ignore:This changes")
+def test_a_row_taken_out_of_the_pool_is_not_recommended(tmp_path):
+    table = pd.DataFrame({"x": [0.1, 0.4, 0.5, 0.7, 0.9]})
+    loop(new(tmp_path / "s.db", Pool(table)), lambda x: (x - 0.48) ** 2, 5)
+    assert new(tmp_path / "s.db", Pool(table.drop(2))).recommend().params == {"x": 0.4}
+
+
+@pytest.mark.filterwarnings("ignore:This changes")
+def test_pending_trials_that_are_ruled_out_are_not_handed_out_again(tmp_path):
+    for x in (0.2, 0.9):
+        new(tmp_path / "s.db").ask(fixed={"x": x})
+    with pytest.warns(AsktellWarning, match="Trial 1: x=0.9 is outside"):
+        assert [trial.id for trial in new(tmp_path / "s.db", SQUARE | {"x": Real(0, 0.5)}).pending] == [0]
+
+
+@pytest.mark.filterwarnings("ignore::asktell.AsktellWarning")
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_withdrawn_choice_still_teaches_and_can_be_told(tmp_path, strategy, ordered):
+    def study(*values):
+        space = {"x": Real(0, 1), "c": Choice(values, ordered)}
+        return Optimizer(space, strategy=strategy, seed=0, storage=tmp_path / "s.db")
+
+    opt = study("a", "gone", "b")
+    for x in np.linspace(0, 1, 12):
+        opt.tell({"x": x, "c": "gone"}, (x - 0.77) ** 2)
+    for c, x in [("a", 0), ("b", 0.1), ("a", 0.2)]:
+        opt.tell({"x": x, "c": c}, (x - 0.77) ** 2)
+    late = opt.ask(fixed={"c": "gone"})
+    study("a", "b")
+    opt = study("a", "b", "new")
+    sheet = opt.to_pandas()
+    sheet.loc[late.id, "value"] = (late.params["x"] - 0.77) ** 2
+    assert [trial.id for trial in opt.tell_table(sheet)] == [late.id]
+    opt.tell({"x": 0.1, "c": "gone"}, 0.67**2)
+    assert opt.predict({"x": 0.77, "c": "a"})["value"].mean == pytest.approx(0, abs=0.05)
+    asked = loop(opt, lambda x, c: (x - 0.77) ** 2, 4).trials[-4:]
+    assert "gone" not in {trial.params["c"] for trial in asked}
+    assert min(trial.value for trial in asked) < 0.003
+
+
+@pytest.mark.filterwarnings("ignore:This changes")
+def test_trials_older_than_a_limit_do_not_draw_local_steps_to_the_first_of_them(tmp_path):
+    options = {"direction": {"loss": "minimize"}, "seed": 0, "storage": tmp_path / "s.db"}
+    Optimizer(SQUARE, **options).tell({"x": 1, "y": 0}, {"loss": bowl(1, 0)})
+    opt = Optimizer(SQUARE, constraints=[Limit("cost", high=9)], **options)
+    later = loop(opt, lambda x, y: {"loss": bowl(x, y), "cost": x}, 22).trials[13:]
+    assert not any(trial.params["x"] > 0.6 and trial.params["y"] < 0.4 for trial in later[1::2])
+    assert opt.best.value < 1e-5

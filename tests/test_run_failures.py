@@ -154,3 +154,50 @@ def test_a_killed_dask_worker_gets_one_retry():
     opt = new()
     opt.run(f, 2, first=[{"x": 1}, {"x": 0}])
     assert ([trial.status for trial in opt.trials], calls) == (["complete", "failed"], {1: 2, 0: 2})
+
+
+def test_a_function_that_breaks_near_the_end_of_the_budget():
+    calls = itertools.count()
+    opt = new()
+    with pytest.raises(EvaluationError, match="which had worked"):
+        opt.run(lambda x, y: 1 / (next(calls) < 3), 8)
+    assert counts(opt) == {"complete": 3, "discarded": 5}
+
+
+def test_a_function_that_cannot_repeat_a_point_is_not_broken(tmp_path):
+    def f(x, y):
+        (tmp_path / str(x)).mkdir()
+        return 1 / (x < 0.3)
+
+    opt = new()
+    opt.run(f, 7, first=[{"x": x} for x in (0.1, 0.5, 0.6, 0.7, 0.8, 0.9, 0.2)])
+    assert counts(opt) == {"complete": 2, "failed": 5, "discarded": 1}
+
+
+def test_an_ask_that_raises_costs_no_evaluation_under_way():
+    class Fragile:
+        def propose(self, context, n):
+            assert not len(context.X)
+            return context.rng.random((n, context.dim))
+
+    delays = iter([0, 0.2, 0.2])
+    opt = Optimizer(SQUARE, strategy=Fragile())
+    with ThreadPoolExecutor(3) as executor, pytest.raises(AssertionError):
+        opt.run(lambda x, y: time.sleep(next(delays)) or x, 6, executor=executor)
+    assert counts(opt) == {"complete": 3}
+
+
+def test_a_function_that_swallows_sigterm_fails_no_trial(tmp_path):
+    code = """
+import os, sys, asktell
+def f(x, y):
+    try:
+        os.kill(os.getpid(), 15)
+        os.getpid()
+    except BaseException:
+        return None
+asktell.Optimizer.open(sys.argv[1]).run(f, 3, progress=False)
+"""
+    opt = new(tmp_path / "s.db")
+    assert python(code, tmp_path / "s.db").wait() == -signal.SIGTERM
+    assert counts(opt) == {"pending": 1}

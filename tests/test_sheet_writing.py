@@ -12,7 +12,7 @@ from openpyxl.comments import Comment
 from sheet_helpers import edit_xml, study, text_file
 
 from asktell import Choice, Integer, Limit, Optimizer, Real, StorageError
-from asktell.asker import Asker
+from asktell.loop.asking import Asker
 
 TEXTS = [
     *["", " ", " padded ", "padded", "=1+1", "'=x", " '=x", "-", "007", "7", "1,2", "1.234", "85%", "True", "None"],

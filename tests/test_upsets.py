@@ -18,8 +18,8 @@ import pytest
 from helpers import SQUARE, bowl, loop, python, unprivileged
 
 from asktell import AsktellWarning, Optimizer, StorageError
-from asktell.loop import runner
-from asktell.storage.sqlite import file_uri
+from asktell.loop import running
+from asktell.study.storage.sqlite import file_uri
 
 
 def new(storage):
@@ -101,7 +101,7 @@ def test_a_live_run_keeps_its_trial_when_its_connections_drop(postgresql):
 
 
 def test_a_run_outlasts_an_outage(tmp_path, monkeypatch):
-    monkeypatch.setattr(runner, "TICK", 0.02)
+    monkeypatch.setattr(running, "TICK", 0.02)
     path = tmp_path / "s.db"
 
     def f(x, y):
@@ -114,8 +114,8 @@ def test_a_run_outlasts_an_outage(tmp_path, monkeypatch):
 
 
 def test_a_lasting_outage_shows_every_result(tmp_path, monkeypatch):
-    monkeypatch.setattr(runner, "OUTAGE_WAIT", 0)
-    monkeypatch.setattr(runner, "TICK", 0.02)
+    monkeypatch.setattr(running, "OUTAGE_WAIT", 0)
+    monkeypatch.setattr(running, "TICK", 0.02)
     started = threading.Barrier(2, action=(tmp_path / "s.db").unlink)
 
     def f(x, y):
@@ -147,25 +147,25 @@ opt.tell(0, 1)
             assert "KeyboardInterrupt" in process.communicate(timeout=20)[1]
 
 
-def test_read_only_folder(tmp_path):
-    told = loop(new(tmp_path / "s.db"), bowl, 2).trials
-    with unprivileged(tmp_path, 0o555):
-        opt = Optimizer.open(tmp_path / "s.db")
+def test_read_only_folder(folder):
+    told = loop(new(folder / "s.db"), bowl, 2).trials
+    with unprivileged(folder, 0o555):
+        opt = Optimizer.open(folder / "s.db")
         assert opt.trials == told
         with pytest.raises(StorageError, match="no permission"):
             opt.tell({"x": 0, "y": 0}, 1)
     assert opt.ask().id == 2
 
 
-def test_folder_shared_by_a_group(tmp_path):
-    tmp_path.chmod(0o775)
+def test_folder_shared_by_a_group(folder):
+    folder.chmod(0o775)
     umask = os.umask(0o002)
     try:
-        new(tmp_path / "s.db").run(bowl, 1)
+        new(folder / "s.db").run(bowl, 1)
     finally:
         os.umask(umask)
-    with unprivileged(tmp_path, 0o775):
-        assert loop(Optimizer.open(tmp_path / "s.db"), bowl, 1).trials[1].status == "complete"
+    with unprivileged(folder, 0o775):
+        assert loop(Optimizer.open(folder / "s.db"), bowl, 1).trials[1].status == "complete"
 
 
 def test_strict_server_defaults(postgresql):
@@ -219,3 +219,12 @@ def test_no_statement_needs_a_recent_sqlite(tmp_path, monkeypatch):
 )
 def test_windows_paths_leave_the_authority_empty(path, uri):
     assert file_uri(PureWindowsPath(path)) == uri
+
+
+def test_an_ask_does_not_make_a_moved_folder_anew(tmp_path):
+    (tmp_path / "work").mkdir()
+    opt = new(tmp_path / "work/s.db")
+    (tmp_path / "work").rename(tmp_path / "moved")
+    with pytest.raises(StorageError, match="moved"):
+        opt.ask()
+    assert not (tmp_path / "work").exists()

@@ -4,12 +4,12 @@ from asktell import strategies
 from asktell.comparison import Comparison, compare
 from asktell.context import Context, Strategy
 from asktell.errors import AsktellError, AsktellWarning, EvaluationError, SpaceExhausted, StorageError, StrategyError
-from asktell.estimates import Prediction
+from asktell.insight.predictions import Prediction
 from asktell.optimizer import Optimizer
 from asktell.space.constraints import Allowed, Constraint, Limit, Linear
 from asktell.space.parameters import Choice, Integer, Parameter, Real
-from asktell.space.pool import Pool
-from asktell.trial import Trial
+from asktell.study.trial import Trial
+from asktell.tables.pool import Pool
 
 __all__ = [
     "Allowed",

@@ -1,29 +1,35 @@
 """The ask/tell interface."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-import numpy as np
-
-from asktell import registry, results
-from asktell.asker import Asker, Request
-from asktell.context import Strategy, current_normalizer
-from asktell.definition import SIGNS, Direction
-from asktell.errors import InvalidType, InvalidValue, StorageError
-from asktell.estimates import Estimator, Prediction
-from asktell.normalizer import Normalizer
-from asktell.opening import Rules, open_study
+from asktell.context import Strategy
+from asktell.context.normalizer import Normalizer
+from asktell.errors import InvalidType, StorageError, warn
+from asktell.insight import front
+from asktell.insight.predictions import Prediction, Predictor
+from asktell.loop.asking import Asker, Request
+from asktell.loop.opening import Rules, open_study
 from asktell.space.constraints import Allowed, Constraint
 from asktell.space.parameters import Parameter
-from asktell.space.pool import Pool
-from asktell.storage import Location
-from asktell.trial import Trial
-from asktell.values import finite, whole
+from asktell.space.space import Space
+from asktell.strategies import registry
+from asktell.study import transitions
+from asktell.study.definition import Direction
+from asktell.study.snapshot import current_normalizer
+from asktell.study.storage import Location
+from asktell.study.trial import Trial
+from asktell.tables.pool import Pool
+from asktell.values import whole
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from asktell.insight.outcome_model import OutcomeModel
 
 Params = Mapping[str, Any]
 
@@ -64,7 +70,7 @@ class Optimizer:
         instance = None if strategy is None else registry.resolve(strategy)
         self._study = open_study(storage, space, direction, instance, constraints, seed)
         self._asker = Asker(self._study, instance)
-        self._estimator = Estimator(self._study, getattr(instance, "surrogate", None))
+        self._predictor = Predictor(self._study, getattr(instance, "surrogate", None))
 
     @classmethod
     def open(
@@ -115,7 +121,7 @@ class Optimizer:
         study = self._study
 
         def finish(old: Trial, point: Params | None = params) -> Trial:
-            return results.once(old, results.with_result(study.definition, old, result, sem, point, notes))
+            return transitions.once(old, transitions.with_result(study.definition, old, result, sem, point, notes))
 
         with _showing(trial, result):
             if not isinstance(trial, Mapping):
@@ -128,12 +134,12 @@ class Optimizer:
         """Records that this point breaks the evaluation. The search learns to keep away."""
         study = self._study
         if isinstance(trial, Mapping):
-            return study.add(lambda new: results.failed(results.placed(study.definition, new, trial), reason))
-        return study.update(trial, lambda old: results.once(old, results.failed(old, reason)))
+            return study.add(lambda new: transitions.failed(transitions.placed(study.definition, new, trial), reason))
+        return study.update(trial, lambda old: transitions.once(old, transitions.failed(old, reason)))
 
     def discard(self, trial: Trial | int, reason: str = "") -> Trial:
         """Withdraws a pending or finished trial. It stays on record, but is not learnt from."""
-        return self._study.update(trial, lambda old: results.discarded(old, reason))
+        return self._study.update(trial, lambda old: transitions.discarded(old, reason))
 
     def correct(
         self,
@@ -146,7 +152,7 @@ class Optimizer:
         """Replaces a mistaken entry. `revisions` shows what it replaced."""
         study = self._study
         with _showing(trial, result):
-            return study.update(trial, lambda old: results.with_result(study.definition, old, result, sem, params))
+            return study.update(trial, lambda old: transitions.with_result(study.definition, old, result, sem, params))
 
     def revisions(self, trial: Trial | int) -> list[Trial]:
         """Each finished form that a trial has had, oldest first, ending with its current one."""
@@ -180,7 +186,7 @@ class Optimizer:
         Raises:
             EvaluationError: If `f` is broken. The trials that it spoiled are discarded.
         """
-        from asktell.loop.runner import Plan, Run
+        from asktell.loop.running import Plan, Run
 
         plan = Plan(f, budget, workers, executor, timeout, first, progress)
         Run(self._study, self._asker, plan).go()
@@ -194,6 +200,12 @@ class Optimizer:
     def strategy(self) -> Strategy:
         """The strategy instance."""
         return self._asker.strategy
+
+    @property
+    def space(self) -> Space:
+        """The parameters, and their map to the unit cube."""
+        with self._study.reading():
+            return self._study.definition.space
 
     @property
     def objectives(self) -> dict[str, str]:
@@ -212,55 +224,81 @@ class Optimizer:
         return self._study.all()
 
     @property
+    def pending(self) -> list[Trial]:
+        """The trials still to be run. Any that today's space or constraints rule out are left out, with a warning."""
+        pending = [trial for trial in self.trials if trial.status == "pending"]
+        objections = {trial.id: self._study.definition.objection(trial.params) for trial in pending}
+        if lines := [f"Trial {key}: {objection}" for key, objection in objections.items() if objection]:
+            warn(
+                "\n".join(
+                    ["Some pending trials are now ruled out. Tell those that were run, and discard the rest.", *lines]
+                )
+            )
+        return [trial for trial in pending if not objections[trial.id]]
+
+    @property
     def pareto(self) -> list[Trial]:
         """The feasible trials that no other matches in every objective and beats in one."""
         with self._study.reading():
-            history, signs = self._study.history, [SIGNS[way] for way in self.objectives.values()]
-            history.refresh(self._study.trials)
-            ids = np.flatnonzero(history.feasible)
-            Y = history.outcomes[ids, : len(signs)] * signs
-            if len(signs) == 1 or not len(ids):
-                return [self._study.trials[i] for i in ids[Y[:, 0] == Y.max(initial=-np.inf)]]
-            import moocore
-
-            return [self._study.trials[i] for i in ids[moocore.is_nondominated(-Y, keep_weakly=True)]]
+            return front.pareto(self._study)
 
     @property
     def best(self) -> Trial:
         """The feasible trial with the best observed value. Under noise, see `recommend`."""
-        if len(self.objectives) > 1:
-            raise InvalidValue("With several objectives no one trial is best. Use .pareto for the trade-offs.")
-        if best := self.pareto:
-            return best[0]
-        if self._study.counts["complete"]:
-            raise InvalidValue("No trial is feasible yet. Run more trials or loosen the limits; see .trials.")
-        raise InvalidValue("No trial is complete yet. Tell a result first.")
+        with self._study.reading():
+            return front.best(self._study)
 
     def hypervolume(self, reference: Mapping[str, float]) -> float:
         """The volume that the Pareto front dominates, counted from the worst outcomes of interest."""
-        import moocore
-
-        names = list(self.objectives)
-        if not isinstance(reference, Mapping) or set(reference) != set(names):
-            raise InvalidValue(f"reference must be a dict with a value for each of {names}.")
-        signs = np.array([-SIGNS[way] for way in self.objectives.values()])
-        front = np.array([[trial.outcomes[name] for name in names] for trial in self.pareto])
-        corner = signs * [finite(reference[name], f"The reference for {name!r}") for name in names]
-        return float(moocore.hypervolume(front * signs, ref=corner)) if len(front) else 0.0
+        with self._study.reading():
+            return front.hypervolume(self._study, reference)
 
     def recommend(self) -> Trial:
         """The feasible trial that the model rates highest, which under noise need not be `best`."""
-        return self._estimator.recommend(self.best)
+        return self._predictor.recommend()
+
+    def model(self, outcome: str | None = None) -> "OutcomeModel":
+        """The model behind `predict`, for many points at once. By default, that of the first objective."""
+        return self._predictor.model(next(iter(self.objectives)) if outcome is None else outcome)
 
     def predict(self, params: Params | Trial, *, level: float = 0.9) -> dict[str, Prediction]:
         """By outcome, the model's estimate at a point, and the interval that holds `level` of new results."""
-        return self._estimator.predict(params.params if isinstance(params, Trial) else params, level)
+        return self._predictor.predict(params.params if isinstance(params, Trial) else params, level)
 
     def to_pandas(self) -> "pd.DataFrame":
         """The trials, one row each: id, status, parameters, outcomes and notes."""
         from asktell.tables.export import to_frame
 
         return to_frame(self._study.definition, self.trials)
+
+    def to_sheet(self, path: str | os.PathLike[str]) -> list[Trial]:
+        """Writes all trials to a .csv or .xlsx file, and returns them. A file with untold work is never replaced."""
+        from asktell.tables.out_file import OutFile
+
+        file = OutFile(self._study, Path(path))
+        trials = self.trials
+        file.write(trials)
+        return trials
+
+    def ask_sheet(
+        self, path: str | os.PathLike[str], n: int, *, fixed: Params | None = None, pending: bool = False
+    ) -> list[Trial]:
+        """Writes `n` new trials to a sheet to fill in, after the `pending` ones if set, and returns all its trials.
+
+        If the file cannot be written, nothing is asked.
+        """
+        from asktell.tables.out_file import OutFile
+
+        file = OutFile(self._study, Path(path))
+        earlier = self.pending if pending else []
+        if not whole(n, "n", least=0):
+            file.write(earlier)
+            return earlier
+        try:
+            return earlier + self._asker.ask(Request(n, fixed or {}, deliver=lambda new: file.write(earlier + new)))
+        except BaseException:
+            file.retract()
+            raise
 
     def tell_table(self, table: Any, *, correct: bool = False) -> list[Trial]:
         """Tells every row of a DataFrame, CSV or xlsx file, or none. Returns the trials that changed.

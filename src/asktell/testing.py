@@ -10,11 +10,11 @@ from typing import Any
 import attrs
 import numpy as np
 
-from asktell import registry
 from asktell.context import Context, Strategy
 from asktell.optimizer import Optimizer
 from asktell.space.constraints import Limit, Linear
 from asktell.space.parameters import Choice, Integer, Parameter, Real
+from asktell.strategies import registry
 from asktell.values import Array
 
 PLANE: dict[str, Parameter] = {"x": Real(-1, 2), "y": Real(0.1, 10, log=True)}

@@ -2,6 +2,8 @@
 
 import json
 import math
+import re
+import unicodedata
 from collections.abc import Mapping
 from decimal import Decimal
 from numbers import Real
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 from asktell.errors import InvalidType, InvalidValue
 
 Array = NDArray[Any]
+LEVEL_TEXT = re.compile("[^\u00b2\u00b3\u00b9\u2070-\u2089]+")  # all but raised and lowered digits
 
 
 class FrozenDict(dict[str, Any]):
@@ -35,6 +38,11 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.ndarray) and np.ma.is_masked(value):
         return math.nan  # item() would give whatever lies under the mask
     return value.item()
+
+
+def normal_text(text: str) -> str:
+    """One form for texts that look the same: composed accents, usual widths, mu for micro. Raised digits stay."""
+    return LEVEL_TEXT.sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
 
 
 def is_number(value: object) -> bool:

@@ -1,18 +1,22 @@
-"""Hypervolume improvement of independent objectives, in closed form."""
+"""Expected hypervolume improvement of independent objectives, in closed form. All are maximized.
+
+The space that the front does not dominate is split into boxes. Then
+
+    gain = sum over boxes of the product over objectives of (EI(lower edge) - EI(upper edge))
+"""
 
 import moocore
 import numpy as np
 import torch
-from botorch.acquisition import AnalyticAcquisitionFunction
-from botorch.models.model import Model
-from botorch.utils.transforms import t_batch_mode_transform
 from torch import Tensor
 
-from asktell.acquisition.ei import log_improvement
-from asktell.surrogate.gp import mean_and_sigma
+from asktell.acquisition.improvement import log_improvement
 from asktell.values import Array
 
-MAX_BOXES = 2000
+MAX_BOXES = 2000  # each candidate is scored against every box
+OPTIMIST_SPREAD = 0.05  # the share of sigma left to an optimistic outcome, which keeps a slope everywhere
+LEAST_LOG_RATIO = -100  # between two edges' improvements; products of smaller ones would be denormal, and slow
+LEAST_VOLUME = 1e-300  # keeps the log finite
 
 
 def open_boxes(Y: Array, reference: Array) -> tuple[Array, Array]:
@@ -23,50 +27,54 @@ def open_boxes(Y: Array, reference: Array) -> tuple[Array, Array]:
     """
     m = len(reference)
     front = Y[(reference < Y).all(1)]
-    front = front[moocore.is_nondominated(-front)] if len(front) else front
-    lower, upper, ceiling = reference[None], np.full((1, m), np.inf), 2 * Y.max(0) - reference
-    own, earlier = np.eye(m, dtype=bool), np.tri(m, k=-1, dtype=bool)
+    if len(front):
+        front = front[moocore.is_nondominated(-front)]
+    lower = reference[None]
+    upper = np.full((1, m), np.inf)
+    ceiling = 2 * Y.max(0) - reference  # stands for infinity when sizes are compared
+    own = np.eye(m, dtype=bool)
+    earlier = np.tri(m, k=-1, dtype=bool)
     for y in front[np.argsort(-front[:, 0])]:
         # y cuts each box whose lower corner it dominates. Piece j is above y in objective j, and below before j.
         cut = (lower < y).all(1)
         low = np.where(own, y, lower[cut, None]).reshape(-1, m)
         high = np.where(earlier, np.minimum(upper[cut, None], y), upper[cut, None]).reshape(-1, m)
         solid = (low < high).all(1)
-        lower, upper = np.vstack([lower[~cut], low[solid]]), np.vstack([upper[~cut], high[solid]])
+        lower = np.vstack([lower[~cut], low[solid]])
+        upper = np.vstack([upper[~cut], high[solid]])
         if len(lower) > MAX_BOXES:
-            keep = np.argsort(-(np.minimum(upper, ceiling) - lower).prod(1))[:MAX_BOXES]
-            lower, upper = lower[keep], upper[keep]
+            volumes = (np.minimum(upper, ceiling) - lower).prod(1)
+            largest = np.argsort(-volumes)[:MAX_BOXES]
+            lower = lower[largest]
+            upper = upper[largest]
     return lower, upper
 
 
-class LogHypervolumeImprovement(AnalyticAcquisitionFunction):
-    """The log of the expected gain in hypervolume over the results `Y`, all objectives being maximized.
+class HypervolumeGain:
+    """The log of the expected gain over the results Y; with `beta`, of that which `mu + beta * sigma` would bring."""
 
-    With `beta`, it is instead the gain that the optimistic outcome `mu + beta * sigma` would bring.
-    """
+    def __init__(self, Y: Array, reference: Array, beta: float | None, device: torch.device | str) -> None:
+        self._beta = beta
+        self._edges = []
+        self._indices = []
+        corners = np.stack(open_boxes(Y, reference))  # 2 x boxes x objectives
+        for column in np.moveaxis(corners, -1, 0):
+            # The boxes share few distinct edges, so the improvement is computed once per edge.
+            edges, indices = np.unique(column, return_inverse=True)
+            self._edges.append(torch.as_tensor(edges[:-1], device=device))  # all but infinity
+            self._indices.append(torch.as_tensor(indices.reshape(2, -1), device=device))
 
-    _log = True
-
-    def __init__(self, model: Model, Y: Tensor, reference: Tensor, beta: float | None = None) -> None:
-        super().__init__(model, allow_multi_output=True)
-        self.beta = beta
-        corners = np.stack(open_boxes(Y.cpu().numpy(), reference.cpu().numpy()))  # 2 x boxes x objectives
-        # The boxes share few distinct edges, so the improvement is computed once per edge.
-        distinct = [np.unique(edges, return_inverse=True) for edges in np.moveaxis(corners, -1, 0)]
-        self._edges = [torch.as_tensor(edges[:-1]).to(Y) for edges, _ in distinct]  # all but infinity
-        self._indices = [torch.as_tensor(index.reshape(2, -1), device=Y.device) for _, index in distinct]
-
-    @t_batch_mode_transform(expected_q=1)  # type: ignore[arg-type]
-    def forward(self, X: Tensor) -> Tensor:
-        """batch x 1 x dim -> batch"""
-        mean, sigma = (part.flatten(0, -2).mT for part in mean_and_sigma(self.model, X))
-        if self.beta is not None:
-            mean, sigma = mean + self.beta * sigma, sigma * 0.05  # a little spread keeps a slope everywhere
-        # The gain is the sum over boxes of the product over objectives of EI(lower edge) - EI(upper edge).
-        volumes, log_scale = mean.new_ones(()), mean.new_zeros(())
-        for mu, deviation, edges, (lower, upper) in zip(mean, sigma, self._edges, self._indices, strict=True):
-            logs = log_improvement(mu - edges[:, None], deviation)  # edges x batch; the first is the largest
-            gains = torch.nn.functional.pad((logs - logs[0]).clamp_min(-100).exp(), (0, 0, 0, 1))
+    def __call__(self, mean: Tensor, sigma: Tensor) -> Tensor:
+        """m x objectives, twice -> m"""
+        if self._beta is not None:
+            mean = mean + self._beta * sigma
+            sigma = sigma * OPTIMIST_SPREAD
+        volumes = mean.new_ones(())
+        log_scale = mean.new_zeros(())
+        for mu, deviation, edges, (lower, upper) in zip(mean.T, sigma.T, self._edges, self._indices, strict=True):
+            logs = log_improvement(mu - edges[:, None], deviation)  # edges x m; the first is the largest
+            gains = (logs - logs[0]).clamp_min(LEAST_LOG_RATIO).exp()
+            gains = torch.nn.functional.pad(gains, (0, 0, 0, 1))  # none at infinity
             volumes = volumes * (gains.index_select(0, lower) - gains.index_select(0, upper))
             log_scale = log_scale + logs[0]
-        return (volumes.sum(0).clamp_min(1e-300).log() + log_scale).reshape(X.shape[:-2])
+        return volumes.sum(0).clamp_min(LEAST_VOLUME).log() + log_scale

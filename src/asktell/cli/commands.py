@@ -1,21 +1,17 @@
 """The commands."""
 
+import json
 import signal
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from asktell import comparison, registry
-from asktell.asker import Request
+from asktell import comparison
 from asktell.cli.group import Group
 from asktell.cli.output import print_json, print_study, print_trials, tally
 from asktell.errors import InvalidValue, StrategyError
 from asktell.optimizer import Optimizer
-from asktell.trial import Trial
-
-if TYPE_CHECKING:
-    from asktell.tables.out_file import OutFile
+from asktell.strategies import registry
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)
@@ -53,19 +49,24 @@ def _check_replaceable(path: Path, mark: bytes, kind: str) -> None:
 @click.option("--strategies", default="lcb,ei,random", help="Names, separated by commas.")
 @click.option("--budget", type=COUNT, default=22, help="Evaluations per run.")
 @click.option("--seeds", type=COUNT, default=20, help="Runs per strategy.")
+@click.option("--batch", type=COUNT, default=1, help="Trials asked at a time.")
+@click.option("--workers", type=COUNT, default=1, help="How many runs go on at once.")
 @click.option("--plot", type=FILE, help="Save the curves as a .png, .svg or .pdf.")
 @json_option
-def compare(problem: str, strategies: str, budget: int, seeds: int, plot: Path | None, as_json: bool) -> None:
+def compare(
+    problem: str, strategies: str, budget: int, seeds: int, batch: int, workers: int, plot: Path | None, as_json: bool
+) -> None:
     """Compare strategies on a built-in PROBLEM: branin."""
     if plot and (plot.suffix.lower() not in PICTURE_MARKS or not plot.parent.is_dir()):
         raise InvalidValue(f"Cannot write {plot}. Name a .png, .svg or .pdf file in a folder that exists.")
     if plot:
         _check_replaceable(plot, PICTURE_MARKS[plot.suffix.lower()], "a picture")
     names = [name.strip() for name in strategies.split(",")]
-    result = comparison.compare(problem, names, budget=budget, seeds=seeds)
+    result = comparison.compare(problem, names, budget=budget, seeds=seeds, batch=batch, workers=workers)
     curves = {label: curve.tolist() for label, curve in result.curves.items()}
     if as_json:
-        print_json({"summary": result.summary.to_dict("index"), "curves": curves})
+        differences = json.loads(result.differences().reset_index().to_json(orient="records"))  # NaN becomes null
+        print_json({"summary": result.summary.to_dict("index"), "differences": differences, "curves": curves})
     else:
         click.echo(result)
     if plot:
@@ -110,31 +111,12 @@ def init(study: str, space: Path, as_json: bool) -> None:
     from asktell.cli.space_file import read_space_file
 
     optimizer = Optimizer(**read_space_file(space), storage=study)
-    names = optimizer.normalizer.space.names
+    names = optimizer.space.names
     if as_json:
         print_json({"parameters": names, "objectives": optimizer.objectives, "seed": optimizer.seed})
     else:
         goals = " and ".join(f"{way} {name}" for name, way in optimizer.objectives.items())
         click.echo(f"Ready to {goals} over {', '.join(names)}. The study holds {tally(optimizer.trials)}.")
-
-
-def _out_file(optimizer: Optimizer, out: Path | None) -> "OutFile | None":
-    if out is None:
-        return None
-    from asktell.tables.out_file import OutFile
-
-    return OutFile(optimizer._study, out)
-
-
-def _ask(optimizer: Optimizer, count: int, earlier: list[Trial], file: "OutFile | None") -> list[Trial]:
-    """New trials. They are saved only if the file takes them, after the earlier ones, and it stays only if they are."""
-    if file is None:
-        return optimizer.ask(count)
-    try:
-        return optimizer._asker.ask(Request(count, {}, deliver=lambda new: file.write([*earlier, *new])))
-    except BaseException:
-        file.retract()
-        raise
 
 
 @main.command()
@@ -146,14 +128,13 @@ def _ask(optimizer: Optimizer, count: int, earlier: list[Trial], file: "OutFile 
 def ask(study: str, count: int | None, pending: bool, out: Path | None, as_json: bool) -> None:
     """Suggest the next experiments."""
     optimizer = Optimizer.open(study)
-    file = _out_file(optimizer, out)
-    trials = [trial for trial in optimizer.trials if trial.status == "pending"] if pending else []
-    if count or not pending:
-        trials += _ask(optimizer, count or 1, trials, file)
-    elif file:
-        file.write(trials)
-    if file:
+    new = count or (0 if pending else 1)
+    if out:
+        trials = optimizer.ask_sheet(out, new, pending=pending)
         click.echo(f"Wrote {tally(trials)} to {out}.", err=True)
+    else:
+        trials = optimizer.pending if pending else []
+        trials += optimizer.ask(new) if new else []
     if as_json:
         print_json(trials)
     else:
@@ -185,10 +166,8 @@ def tell(study: str, sheet: Path, correct: bool, as_json: bool) -> None:
 def show(study: str, out: Path | None, as_json: bool) -> None:
     """Show the trials and the best result."""
     optimizer = Optimizer.open(study)
-    file = _out_file(optimizer, out)
-    trials = optimizer.trials
-    if file:
-        file.write(trials)
+    trials = optimizer.to_sheet(out) if out else optimizer.trials
+    if out:
         click.echo(f"Wrote {tally(trials)} to {out}.", err=True)
     print_study(optimizer, trials, as_json)
 
@@ -217,11 +196,10 @@ def run(
     fails the trial.
     """
     from asktell.cli.program import Program
-    from asktell.workers import Supervisors
+    from asktell.loop.workers import Supervisors
 
     optimizer = Optimizer.open(study)
-    definition = optimizer._study.definition
-    program = Program(command, definition.space.names, trial_timeout)
+    program = Program(command, optimizer.space.names, trial_timeout)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Supervisors(workers) as executor:
         try:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from asktell.optimizer import Optimizer
-from asktell.trial import Trial
+from asktell.study.trial import Trial
 
 FIELDS = ("id", "status", "params", "value", "outcomes", "sem", "feasible", "reason", "notes")
 MAX_ROWS = 20  # with the best trial, they fit on a screen

@@ -8,12 +8,12 @@ from typing import Any
 
 import attrs
 
-from asktell import registry
 from asktell.errors import AsktellError, InvalidValue, unknown
-from asktell.sheets.files import read_text
 from asktell.space.constraints import Limit, Linear
 from asktell.space.parameters import Choice, Integer, Real
-from asktell.space.pool import Pool
+from asktell.strategies import registry
+from asktell.tables.formats.files import read_text
+from asktell.tables.pool import Pool
 
 KEYS = ["seed", "strategy", "parameters", "pool", "objectives", "constraints"]
 PARAMETERS = {"real": Real, "integer": Integer, "choice": Choice}

@@ -3,15 +3,15 @@
 import secrets
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import attrs
 
-from asktell import results
 from asktell.errors import warn
-from asktell.storage.base import LOCK_WAIT, Change
-from asktell.study import Study
-from asktell.trial import Claim, Trial
+from asktell.study import transitions
+from asktell.study.storage.base import LOCK_WAIT, Change
+from asktell.study.study import Study
+from asktell.study.trial import Claim, Trial
 
 FATAL_DEATHS = 2  # one death may be bad luck; two on one trial are its doing
 RENEWAL = 0.5  # seconds between two checks that a run still has its lock
@@ -26,7 +26,7 @@ def after_death(trial: Trial, reason: str) -> Trial:
     """A pending trial once a process has died over it: waiting for another try, or failed."""
     deaths = 1 + (trial.claim.deaths if trial.claim else 0)
     trial = attrs.evolve(trial, claim=Claim(None, deaths=deaths))
-    return results.failed(trial, reason) if deaths >= FATAL_DEATHS else trial
+    return transitions.failed(trial, reason) if deaths >= FATAL_DEATHS else trial
 
 
 class Claims:
@@ -66,14 +66,15 @@ class Claims:
     def _waiting(self, running: Collection[int]) -> list[Trial]:
         return [trial for trial, claim in self.pending() if claim.run in (None, self._run) and trial.id not in running]
 
-    def take(self, running: Collection[int]) -> Trial | None:
-        """A trial that waits for a worker, now claimed by this run. Goes by the study as it was last read."""
+    def take(self, running: Collection[int], check: Callable[[], None]) -> Trial | None:
+        """A trial that waits for a worker, now claimed by this run. `check` raises if the rules are not in hand."""
 
         def decide(change: Change) -> tuple[Trial | None, list[Trial]]:
+            check()
             withdrawn = []
             for trial in self._waiting(running):
                 if objection := self._study.definition.objection(trial.params):
-                    withdrawn.append(results.discarded(trial, f"Ruled out since it was asked. {objection}"))
+                    withdrawn.append(transitions.discarded(trial, f"Ruled out since it was asked. {objection}"))
                     change.entries.append(withdrawn[-1])
                     continue
                 deaths = trial.claim.deaths if trial.claim else 0

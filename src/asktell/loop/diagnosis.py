@@ -10,14 +10,15 @@ import traceback
 from collections.abc import Hashable
 from typing import Any
 
-from asktell import results
 from asktell.errors import EvaluationError, warn
 from asktell.loop.evaluation import Evaluation
-from asktell.storage.base import Change
-from asktell.study import Study
-from asktell.trial import Trial
+from asktell.study import transitions
+from asktell.study.storage.base import Change
+from asktell.study.study import Study
+from asktell.study.trial import Trial
 
 SHORTEST_STREAK = 5  # a handful of trials is what a broken function may cost
+CLOSING_STREAK = 3  # where nothing failed before, this many make the budget's last trial a control
 LONGEST_STREAK = 20  # however common failures are. NaN is deliberate, so it always gets this many before any success
 NONE_STREAK = 8  # None may be deliberate, or a forgotten `return`
 FALSE_ALARM = 1e-4  # the chance that a streak and its control all fail at the study's usual rate
@@ -31,13 +32,19 @@ class Diagnosis:
         self._shown: set[Hashable] = set()
         self._streak: list[Evaluation] = []
         self._control: int | None = None  # the id of the one under way
-        self._failed_control: Trial | None = None
+        self._failed_control: Evaluation | None = None
+        self._controls_tell = True  # until one shows that the function cannot repeat a point
 
     def observe(self, evaluation: Evaluation, failed: bool) -> None:
         """Takes in an evaluation that has been stored."""
         if evaluation.trial.id == self._control:
             self._control = None
-            self._failed_control = evaluation.trial if failed else None
+            if failed and _describe(evaluation)[0] not in {_describe(other)[0] for other in self._streak}:
+                self._controls_tell = False
+                self._show(evaluation)
+                self._study.write(lambda change: self._withdraw(change, [evaluation], "A repeat of a point failed."))
+                return
+            self._failed_control = evaluation if failed else None
         if failed:
             self._streak.append(evaluation)
             self._show(evaluation)
@@ -51,9 +58,9 @@ class Diagnosis:
             trial = evaluation.trial
             warn(f"Trial {trial.id} failed at {trial.params}. Further failures like it are not shown.\n{text}")
 
-    def control_point(self) -> dict[str, Any] | None:
-        """The point to run as a control, if one is due."""
-        if self._control is not None or len(self._streak) < self._suspicious_length():
+    def control_point(self, is_last: bool) -> dict[str, Any] | None:
+        """The point to run as a control, if one is due. `is_last` says that the budget has room for one trial."""
+        if self._control is not None or not self._controls_tell or len(self._streak) < self._suspicious_length(is_last):
             return None
         return self._working_point()
 
@@ -61,11 +68,11 @@ class Diagnosis:
         """Notes that this trial is the control."""
         self._control = control.id
 
-    def _suspicious_length(self) -> int:
+    def _suspicious_length(self, is_last: bool) -> int:
         counts = self._study.counts
         failed_before = counts["failed"] - len(self._streak)
         if failed_before <= 0 or not counts["complete"]:
-            return SHORTEST_STREAK
+            return CLOSING_STREAK if is_last else SHORTEST_STREAK
         rate = failed_before / (failed_before + counts["complete"])
         length = math.ceil(math.log(FALSE_ALARM) / math.log(rate)) - 1  # rate^(length + 1) <= FALSE_ALARM
         return min(max(length, SHORTEST_STREAK), LONGEST_STREAK)
@@ -85,6 +92,8 @@ class Diagnosis:
             return True
         if len(self._streak) < SHORTEST_STREAK:
             return False
+        if not self._controls_tell:
+            return len(self._streak) >= LONGEST_STREAK
         return len(self._streak) >= max(map(_tolerated, self._streak)) and self._working_point() is None
 
     def conclude(self) -> None:
@@ -93,24 +102,25 @@ class Diagnosis:
         is_deliberate = any(_tolerated(evaluation) == LONGEST_STREAK for evaluation in self._streak)
         if not (self.is_broken or (never_worked and not is_deliberate)):
             return
-        self._study.write(self._withdraw)
+        self._study.write(lambda change: self._withdraw(change, self._streak, "The function was broken."))
+        evidence = ""
+        remedy = "Fix the cause, and run again."
         if self._failed_control:
-            evidence = f"among them a repeat of {self._failed_control.params}, which had worked"
-            remedy = "Fix the cause, and run again."
-        else:
-            evidence = "and none has worked"
-            remedy = "Fix the cause and run again. If just these points fail, give one that works as first=."
+            evidence = f", among them a repeat of {self._failed_control.trial.params}, which had worked"
+        elif self._controls_tell:
+            evidence = ", and none has worked"
+            remedy += " If just these points fail, first tell the study of one that works."
         first = self._streak[0]
         raise EvaluationError(
-            f"The function seems to be broken: {len(self._streak)} evaluations failed in a row, {evidence}. "
+            f"The function seems to be broken: {len(self._streak)} evaluations failed in a row{evidence}. "
             f"They have been discarded, and cost no budget. {remedy}\nThe first failure was: {_gist(first)}"
         ) from first.error
 
-    def _withdraw(self, change: Change) -> None:
-        for evaluation in self._streak:
+    def _withdraw(self, change: Change, evaluations: list[Evaluation], why: str) -> None:
+        for evaluation in evaluations:
             trial = self._study.trials[evaluation.trial.id]
             if trial.status == "failed":
-                change.entries.append(results.discarded(trial, f"The function was broken. {_gist(evaluation)}"))
+                change.entries.append(transitions.discarded(trial, f"{why} {_gist(evaluation)}"))
 
 
 def _tolerated(evaluation: Evaluation) -> int:

@@ -5,10 +5,10 @@ from typing import Any
 
 import attrs
 
-from asktell import results
-from asktell.definition import Definition
 from asktell.errors import EvaluationError, InvalidValue
-from asktell.trial import Trial
+from asktell.study import transitions
+from asktell.study.definition import Definition
+from asktell.study.trial import Trial
 from asktell.values import FrozenDict, is_number, plain, to_json
 
 
@@ -39,14 +39,14 @@ class Evaluation:
     def finish(self, definition: Definition, trial: Trial) -> Trial:
         """The trial, complete or failed."""
         if self.error is not None:
-            return results.failed(trial, self.reason)
+            return transitions.failed(trial, self.reason)
         result, notes = _split_notes(definition, self.returned)
-        return results.with_result(definition, trial, result, notes=notes)
+        return transitions.with_result(definition, trial, result, notes=notes)
 
     def record(self, definition: Definition, current: Trial) -> Trial:
         """What to store, given the trial as it is now: someone may have told or discarded it meanwhile."""
         finished = self.finish(definition, current)
-        if current.status == "pending" or results.same_result(current, finished):
+        if current.status == "pending" or transitions.same_result(current, finished):
             return finished
         late = self.reason if self.error else dict(finished.outcomes)
         return attrs.evolve(current, notes=FrozenDict(current.notes | {"late result": late}))

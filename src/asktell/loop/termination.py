@@ -39,6 +39,11 @@ class Termination:
         self._fatal = number
         raise Terminated
 
+    def check(self) -> None:
+        """Goes on unwinding, if the user's function has caught the exception."""
+        if self._fatal is not None:
+            raise Terminated
+
     def __exit__(self, *exception: object) -> None:
         for number, previous in self._previous.items():
             if signal.getsignal(number) == self._handle:  # unless the function has set its own

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from asktell.errors import InvalidValue, unknown
+from asktell.errors import InvalidValue
 from asktell.optimizer import Optimizer
 from asktell.plots.style import BLUE, GREY, ORANGE, panels, text
 from asktell.space.parameters import Choice, Integer
@@ -21,11 +21,9 @@ class _View:
     """One outcome's model, and the best trial, through which slices are taken."""
 
     def __init__(self, optimizer: Optimizer, outcome: str | None) -> None:
-        estimator = optimizer._estimator
-        self.name = estimator.outcomes()[0] if outcome is None else outcome
-        if self.name not in estimator.outcomes():
-            raise unknown("outcome", outcome, estimator.outcomes())
-        self.model, self.space = estimator.model(self.name), estimator.study.definition.space
+        self.model = optimizer.model(outcome)
+        self.name = self.model.name
+        self.space = optimizer.space
         self.X, self.values, self.best = self.model.observations()
 
     def sweep(self, column: int, points: int) -> Array:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from asktell.optimizer import Optimizer
 from asktell.plots.model import contour, cross_validation, importance, slices
 from asktell.plots.results import pareto_front, progress
-from asktell.sheets.write import rows_of
+from asktell.tables.formats.write import rows_of
 
 MIN_MODELLED = 3
 MAX_ROWS = 1000
@@ -29,7 +29,7 @@ def report(optimizer: Optimizer, title: str = "Study") -> str:
     if len(objectives) > 1:
         sections["Progress"]["Pareto front"] = pareto_front(optimizer)
     complete = [trial for trial in trials if trial.status == "complete"]
-    varying = sum(optimizer.normalizer.space.sizes > 1)
+    varying = sum(optimizer.space.sizes > 1)
     for name in objectives if len(complete) >= MIN_MODELLED else ():
         figures = sections[f"Model of {name}"] = {"Slices": slices(optimizer, name)}
         if varying > 1:

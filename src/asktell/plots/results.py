@@ -22,7 +22,8 @@ def progress(optimizer: Optimizer) -> Figure:
     figure, axes = panels(len(objectives))
     for ax, (name, direction) in zip(axes, objectives.items(), strict=True):
         values = np.array([trial.outcomes[name] for trial in complete])
-        best = (np.minimum if direction == "minimize" else np.maximum).accumulate(values[feasible])
+        sign = optimizer.normalizer.sign[name]
+        best = sign * np.maximum.accumulate(sign * values[feasible])
         ax.plot(ids[feasible], values[feasible], "o", color=BLUE, alpha=0.6, ms=4, label="result")
         if not feasible.all():
             ax.plot(ids[~feasible], values[~feasible], "o", color=GREY, mfc="none", ms=4, label="infeasible")
@@ -53,17 +54,14 @@ def pareto_front(optimizer: Optimizer) -> Figure:
     return figure
 
 
-def bands(quartiles: Mapping[str, Array], optimum: float | None, seeds: int) -> Figure:
-    """Median curves within their quartiles; as regret on a log scale if the optimum is known."""
+def bands(quartiles: Mapping[str, Array], measure: str, log: bool, seeds: int) -> Figure:
+    """Median curves within their quartiles."""
     figure, (ax,) = panels()
-    for curves in quartiles.values():
-        low, median, high = curves if optimum is None else np.abs(curves - optimum)
+    for low, median, high in quartiles.values():
         evaluations = np.arange(1, len(median) + 1)
         (line,) = ax.plot(evaluations, median)
         ax.fill_between(evaluations, low, high, color=line.get_color(), alpha=0.18, lw=0)
     ax.legend(ax.lines, list(map(text, quartiles)), title=f"median and quartiles of {seeds} seeds", frameon=False)
-    ax.set(xlabel="evaluations", ylabel="best value so far")
-    if optimum is not None:
-        ax.set(ylabel="regret of the best value so far", yscale="log")
+    ax.set(xlabel="evaluations", ylabel=measure, yscale="log" if log else "linear")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure

@@ -1,1 +1,1 @@
-"""From a model and an acquisition to the next points."""
+"""From a context to a batch of points: maximizing an acquisition, over the whole space or in a trust region."""

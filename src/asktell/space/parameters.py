@@ -9,14 +9,14 @@ from collections.abc import Hashable, Iterable, Mapping
 from decimal import Decimal
 from difflib import get_close_matches
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import attrs
 import numpy as np
 
 from asktell.errors import InvalidType, InvalidValue
-from asktell.sheets.cells import normal_text
-from asktell.values import Array, finite, is_number, plain, whole
+from asktell.values import Array, finite, is_number, normal_text, plain, whole
 
 Condition = Mapping[str, tuple[Any, ...]]
 GRID_TOLERANCE = 1e-9  # of a step: above rounding error, and below any difference that is meant
@@ -69,6 +69,11 @@ class Parameter(ABC):
     @abstractmethod
     def bounds(self) -> tuple[float, float]:
         """The least and the greatest number."""
+
+    @property
+    def features(self) -> Array | None:
+        """What a model sees of each value (values x features), or None if it sees the unit value itself."""
+        return None
 
     @abstractmethod
     def levels(self) -> Array:
@@ -263,11 +268,13 @@ class Choice(Parameter):
         values: The values, which come back as given.
         ordered: Neighbours in the list are alike. Numbers are then modelled by their value.
         when: The values of other parameters under which this one exists.
+        withdrawn: Filled in by a study: the values that it once had, each with its number.
     """
 
     values: tuple[Any, ...] = attrs.field(converter=_values)
     ordered: bool = False
     when: Condition = attrs.field(default=None, converter=_condition)
+    withdrawn: tuple[tuple[Any, float], ...] = attrs.field(default=(), kw_only=True, repr=False, eq=False)
 
     def __attrs_post_init__(self) -> None:
         if not self.values:
@@ -294,6 +301,36 @@ class Choice(Parameter):
         if position is None and isinstance(value, str):
             return self._positions_of_text.get(normal_text(value))
         return position
+
+    def lists(self, value: Any) -> bool:
+        """Whether it is among today's values."""
+        return self._position(value) is not None
+
+    def succeeding(self, earlier: "Choice") -> "Choice":
+        """This choice, with a number for each value that only the earlier one has. A numeric one needs none."""
+        known = sorted([*zip(earlier.values, range(earlier.size), strict=True), *earlier.withdrawn], key=itemgetter(1))
+        withdrawn: list[tuple[Any, float]] = []
+        position = -1  # of the latest value that is still listed
+        for value, _ in [] if self.numeric else known:
+            if (listed := self._position(value)) is not None:
+                position = listed
+            else:
+                withdrawn.append((value, position + 0.5 if self.ordered else self.size + len(withdrawn)))
+        return attrs.evolve(self, withdrawn=tuple(withdrawn)) if withdrawn or self.withdrawn else self
+
+    @cached_property
+    def _withdrawn_entries(self) -> dict[Hashable, tuple[Any, float]]:
+        return {_identity(entry[0]): entry for entry in self.withdrawn}
+
+    @cached_property
+    def features(self) -> Array | None:
+        """What a model sees of each value, withdrawn ones last (values x features); None if it is ordered.
+
+        These are indicators, centred, and scaled so that any two values are at distance 1.
+        """
+        if self.ordered:
+            return None
+        return (np.eye(self.size + len(self.withdrawn)) - 1 / self.size) / math.sqrt(2)
 
     @cached_property
     def numeric(self) -> bool:
@@ -348,11 +385,12 @@ class Choice(Parameter):
         return self.values[self._positions[_identity(float(number))] if self.numeric else int(number)]
 
     def number(self, value: Any) -> float:
-        """NaN stands for a value that has since been taken off the list."""
+        """NaN stands for a value that was never on the list."""
         if self.numeric and is_number(value):
             return float(value)
-        position = self._position(value)
-        return math.nan if position is None else position
+        if (position := self._position(value)) is not None:
+            return position
+        return self._withdrawn_entries.get(_identity(value), (value, math.nan))[1]
 
     def accept(self, value: Any, name: str) -> tuple[Any, bool]:
         """A told value as it is listed, and whether it could have been suggested."""
@@ -361,6 +399,8 @@ class Choice(Parameter):
             return self.values[position], True
         if self.numeric and is_number(value):
             return finite(value, f"Parameter {name!r}"), False
+        if entry := self._withdrawn_entries.get(_identity(value)):
+            return entry[0], False
         raise self._unknown(value, name)
 
     def _unknown(self, value: Any, name: str) -> InvalidValue:

@@ -84,6 +84,23 @@ class Space:
             conditions.append(_Parent(self.column(name), parent.to_unit(numbers)))
         return conditions
 
+    def succeeding(self, earlier: "Space") -> "Space":
+        """This space, with a place for each choice that an earlier form of it had."""
+        parameters = dict(self.by_name)
+        for name, parameter in self.by_name.items():
+            if isinstance(parameter, Choice) and isinstance(before := earlier.by_name.get(name), Choice):
+                parameters[name] = parameter.succeeding(before)
+        is_same = all(parameters[name] is parameter for name, parameter in self.by_name.items())
+        return self if is_same else Space(parameters, self.table)
+
+    @cached_property
+    def _with_withdrawn(self) -> dict[str, Choice]:
+        return {name: p for name, p in self.by_name.items() if isinstance(p, Choice) and p.withdrawn}
+
+    def is_withdrawn(self, params: Mapping[str, Any]) -> bool:
+        """Whether a point has a choice that has been taken off its list."""
+        return any(name in params and not choice.lists(params[name]) for name, choice in self._with_withdrawn.items())
+
     def column(self, name: str) -> int:
         """The position of a parameter."""
         if name not in self.by_name:

@@ -1,24 +1,45 @@
-"""Textbook Bayesian optimization: fit a model, and maximize an acquisition function."""
+"""Textbook Bayesian optimization: fit a model, and maximize an acquisition function over the whole space.
 
+Models are imported where they are first used, so that opening a study and telling it results load no torch.
+"""
+
+import inspect
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from asktell.context import Context
+from asktell.context.model_context import ModelContext
 from asktell.errors import InvalidType, InvalidValue
 from asktell.strategies.design import design_then
-from asktell.strategies.sampling import EVERYTHING
+from asktell.strategies.options import EVERYTHING, usable_device
+from asktell.surrogate.training import training_set
 from asktell.values import Array, finite
 
+if TYPE_CHECKING:
+    from asktell.search.pipeline import Pipeline, Recipe
+    from asktell.surrogate.likelihood import Assumptions
 
-def usable_device(device: str) -> str:
-    if device != "cpu":
-        from asktell.surrogate.isolation import check_device
 
-        check_device(device)
-    return str(device)
+def _assumptions(smooth: bool, maximize: bool = True) -> "Assumptions":
+    from asktell.surrogate.kernels import Gaussian, Matern, Trend
+    from asktell.surrogate.likelihood import Assumptions
+
+    return Assumptions((Gaussian if smooth else Matern, Trend), pessimism=1 if maximize else -1)
+
+
+def _global_steps(context: Context, n: int, recipe: "Recipe", check: Callable[["Pipeline"], None] | None) -> Array:
+    from asktell.search.pipeline import Pipeline
+    from asktell.surrogate.isolation import isolated, seeded
+
+    training = training_set(context)
+    with isolated(len(training.observations)), seeded(int(context.rng.integers(2**63)), recipe.device):
+        pipeline = Pipeline(context, training, recipe)
+        if check:
+            check(pipeline)
+        return pipeline.batch(n)
 
 
 @attrs.frozen
@@ -26,16 +47,16 @@ class Bayes:
     """Maximizes any BoTorch acquisition function over any BoTorch model.
 
     Attributes:
-        acquisition: `(model, context) -> AcquisitionFunction`. In that context `X` and `Y` are what the
-            model has seen: `Y` is standardized, and pending points appear with the result expected of them.
-        surrogate: `(X, Y) -> Model`, given float64 tensors. By default, the built-in Gaussian process.
+        acquisition: `(model, context) -> AcquisitionFunction`, given a `ModelContext`.
+        surrogate: `(X, Y) -> Model`, given float64 tensors; and a `ModelContext`, if it has a parameter called
+            `context`. By default, the built-in Gaussian process.
         maximize: False hands both of them data in which lower is better.
         device: Where the models run, such as `"cuda"`.
         smooth: Gives the built-in process a Gaussian kernel in place of Matern-5/2.
     """
 
-    acquisition: Callable[[Any, Context], Any]
-    surrogate: Callable[[Any, Any], Any] | None = None
+    acquisition: Callable[[Any, ModelContext], Any]
+    surrogate: Callable[..., Any] | None = None
     maximize: bool = True
     device: str = attrs.field(default="cpu", converter=usable_device)
     smooth: bool = False
@@ -45,28 +66,34 @@ class Bayes:
     def __attrs_post_init__(self) -> None:
         if not callable(self.acquisition) or isinstance(self.acquisition, type):
             raise InvalidType("acquisition must be a function, like lambda model, context: MyAcquisition(model).")
-        if self.surrogate is not None and not callable(self.surrogate):
-            raise InvalidType("surrogate must be a function, like lambda X, Y: fitted_model(X, Y).")
+        if self.surrogate is None:
+            return
+        try:
+            signature = inspect.signature(self.surrogate)
+            signature.bind("X", "Y", **({"context": None} if "context" in signature.parameters else {}))
+        except TypeError:
+            raise InvalidType("surrogate must be a function of (X, Y), or of (X, Y, context) by that name.") from None
 
     def propose(self, context: Context, n: int) -> Array:
+        """The next `n` points."""
         return design_then(self._from_model, context, n)
 
     def _from_model(self, context: Context, n: int) -> Array:
-        from asktell.search.batch import bayes_batch
+        from asktell.acquisition.botorch.user import UserAcquisition
+        from asktell.search.pipeline import Recipe
+        from asktell.surrogate.isolation import seeded
 
-        return bayes_batch(context, n, self.acquisition, self.surrogate, self.maximize, self.smooth, self.device)
+        acquisition = UserAcquisition(self.acquisition, context, self.maximize, self.device)
+        assumptions = _assumptions(self.smooth, self.maximize)
 
+        def rehearse(pipeline: "Pipeline") -> None:
+            surrogate = pipeline.surrogate
+            with seeded(0, self.device):  # the points must not depend on whether there was a rehearsal
+                acquisition.rehearse(surrogate)
+            context.cache["rehearsed"] = True
 
-def _beta(beta: float | None) -> float | None:
-    if beta is not None and finite(beta, "beta") < 0:
-        raise InvalidValue(f"beta cannot be negative, but is {beta}. Use direction= to change direction.")
-    return None if beta is None else float(beta)
-
-
-def _preset(name: str, model: Any, context: Context, **options: Any) -> Any:
-    from asktell.acquisition import presets
-
-    return getattr(presets, name)(model, context, **options)
+        recipe = Recipe(acquisition, assumptions, self.device, self.surrogate, self.maximize)
+        return _global_steps(context, n, recipe, None if "rehearsed" in context.cache else rehearse)
 
 
 @attrs.frozen
@@ -78,7 +105,20 @@ class EI:
     supports = EVERYTHING
 
     def propose(self, context: Context, n: int) -> Array:
-        return Bayes(partial(_preset, "expected_improvement"), device=self.device).propose(context, n)
+        """The next `n` points."""
+        return design_then(self._from_model, context, n)
+
+    def _from_model(self, context: Context, n: int) -> Array:
+        from asktell.acquisition.builtin import expected_improvement
+        from asktell.search.pipeline import Recipe
+
+        return _global_steps(context, n, Recipe(expected_improvement, _assumptions(smooth=False), self.device), None)
+
+
+def _beta(beta: float | None) -> float | None:
+    if beta is not None and finite(beta, "beta") < 0:
+        raise InvalidValue(f"beta cannot be negative, but is {beta}. Use direction= to change direction.")
+    return None if beta is None else float(beta)
 
 
 @attrs.frozen
@@ -94,6 +134,13 @@ class LCB:
     supports = EVERYTHING
 
     def propose(self, context: Context, n: int) -> Array:
+        """The next `n` points."""
+        return design_then(self._from_model, context, n)
+
+    def _from_model(self, context: Context, n: int) -> Array:
+        from asktell.acquisition.builtin import confidence_bound
+        from asktell.search.pipeline import Recipe
+
         # The bound explores by its nature, and a smoother model lets it settle sooner.
-        acquisition = partial(_preset, "confidence_bound", beta=self.beta)
-        return Bayes(acquisition, device=self.device, smooth=True).propose(context, n)
+        recipe = Recipe(partial(confidence_bound, beta=self.beta), _assumptions(smooth=True), self.device)
+        return _global_steps(context, n, recipe, None)

@@ -1,50 +1,54 @@
-"""The points that come before a model."""
+"""The initial design: the points that come before a model."""
 
 from collections.abc import Callable
 
-import attrs
 import numpy as np
 
 from asktell.context import Context
 from asktell.strategies.sampling import admitted, sobol_points
 from asktell.values import Array
 
-MAX_DESIGN = 10
-
-
-def _cover_levels(context: Context, X: Array) -> None:
-    """Gives each point a category that has been used least so far."""
-    tried = np.vstack([context.X, context.pending, context.failed])
-    for column in np.flatnonzero(context.space.categorical):
-        size = int(context.space.sizes[column])
-        used = tried[context.space.active(tried)[:, column], column]
-        counts = np.bincount((used * size).astype(int), minlength=size)
-        for i in np.flatnonzero(context.space.active(context.space.snap(X))[:, column]):
-            level = context.rng.choice(np.flatnonzero(counts == counts.min()))
-            X[i, column], counts[level] = (level + 0.5) / size, counts[level] + 1
+MIN_DESIGN = 2  # one result has no scale
+MAX_DESIGN = 10  # from here on even a poor model chooses better than chance
 
 
 def design_then(model: Callable[[Context, int], Array], context: Context, n: int, centre: bool = False) -> Array:
     """Space-filling points while there is too little to model, and points from `model` for the rest."""
-    tried = len(context.X) + len(context.pending) + len(context.failed)
-    levels = context.space.sizes[context.space.categorical].max(initial=0)
-    size = int(min(max(2 + centre, context.dim + centre, levels), MAX_DESIGN))
-    varied = len(context.X) >= 2 and (np.ptp(context.Y, axis=0).any() or not context.feasible.all())
-    count = min(n, max(size - tried, 0)) if varied else n
+    tried = np.vstack([context.observations.X, context.pending, context.failed])
+    missing = max(_size(context, centre) - len(tried), 0)
+    count = min(n, missing) if _can_be_modelled(context) else n
     if not count:
         return model(context, n)
     X = sobol_points(context, count)
-    if centre and not tried:
+    if centre and not len(tried):
         X[0] = 0.5
-    _cover_levels(context, X)
+    _cover_levels(context, tried, X)
     X = admitted(context, X)
     if count == n:
         return X
-    later = attrs.evolve(
-        context,
-        pending=np.vstack([context.pending, X]),
-        pending_ids=np.r_[context.pending_ids, context.next_id + np.arange(count)],
-        next_id=context.next_id + count,
-        region=context.region.without(X),
-    )
-    return np.vstack([X, model(later, n - count)])
+    return np.vstack([X, model(context.with_pending(X), n - count)])
+
+
+def _size(context: Context, centre: bool) -> int:
+    """A point per parameter, or per value of the longest unordered choice."""
+    levels = context.space.sizes[context.space.categorical].max(initial=0)
+    return int(min(max(MIN_DESIGN + centre, context.dim + centre, levels), MAX_DESIGN))
+
+
+def _can_be_modelled(context: Context) -> bool:
+    """Whether the results differ in any way."""
+    results = context.observations
+    return len(results) >= MIN_DESIGN and (np.ptp(results.Y, axis=0).any() or not results.feasible.all())
+
+
+def _cover_levels(context: Context, tried: Array, X: Array) -> None:
+    """Gives each point of X a category that has been used least so far."""
+    space = context.space
+    for column in np.flatnonzero(space.categorical):
+        size = int(space.sizes[column])
+        used = tried[space.active(tried)[:, column], column]
+        counts = np.bincount((used * size).astype(int), minlength=size)[:size]
+        for i in np.flatnonzero(space.active(space.snap(X))[:, column]):
+            level = context.rng.choice(np.flatnonzero(counts == counts.min()))
+            X[i, column] = (level + 0.5) / size
+            counts[level] += 1

@@ -7,9 +7,10 @@ import numpy as np
 
 from asktell.context import Context
 from asktell.space.points import first_of_each
+from asktell.strategies.options import EVERYTHING
 from asktell.values import Array
 
-EVERYTHING = frozenset({"objectives", "limits"})
+MAX_COMPARED = 1e7  # pairs of a point and a pool's row; beyond that, random rows are as even as the nearest ones
 
 
 @attrs.frozen
@@ -19,6 +20,7 @@ class Random:
     supports = EVERYTHING
 
     def propose(self, context: Context, n: int) -> Array:
+        """The next `n` points."""
         return context.region.sample(n, context.rng)
 
 
@@ -29,10 +31,12 @@ class Sobol:
     supports = EVERYTHING
 
     def propose(self, context: Context, n: int) -> Array:
+        """The next `n` points."""
         return admitted(context, sobol_points(context, n))
 
 
 def sobol_points(context: Context, n: int) -> Array:
+    """The study's Sobol sequence, from the place of the next id on."""
     from scipy.stats import qmc
 
     engine = context.cache.get("sobol")
@@ -49,7 +53,8 @@ def admitted(context: Context, X: Array) -> Array:
     """The points on the grid, with a random one for each that may not be suggested."""
     region = context.region
     if region.rows is not None:
-        return region.resolve(X, context.rng) if len(X) * len(region.rows) < 1e7 else region.sample(len(X), context.rng)
+        is_affordable = len(X) * len(region.rows) < MAX_COMPARED
+        return region.resolve(X, context.rng) if is_affordable else region.sample(len(X), context.rng)
     X = region.place(X)
     good = region.admits(X) & first_of_each(X)
     if not good.all():

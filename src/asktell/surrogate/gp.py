@@ -1,182 +1,177 @@
-"""Exact Gaussian process regression, as a BoTorch model."""
+"""Exact Gaussian process regression of one outcome, as in Rasmussen and Williams (2006), algorithm 2.1.
+
+F      the features of the points to predict, and G those of the n training points
+L      the lower Cholesky factor of k(G, G) + noise
+w      L^-1 (z - mean), the whitened results
+V      k(F, G) L^-T
+
+posterior mean = mean + V w        posterior covariance = k(F, F) - V V^T
+"""
 
 from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import torch
-from botorch.acquisition.objective import PosteriorTransform
-from botorch.models.model import Model
-from botorch.posteriors import GPyTorchPosterior, Posterior
-from gpytorch.distributions import MultitaskMultivariateNormal, MultivariateNormal
-from linear_operator import to_linear_operator
 from torch import Tensor
 
-from asktell.surrogate.frame import Frame
-from asktell.surrogate.kernel import Hyperparameters, Kernel
+from asktell.surrogate.inputs import InputTransform
+from asktell.surrogate.kernels import Function, Kernel
+from asktell.surrogate.likelihood import Hyperparameters
+from asktell.surrogate.outputs import OutputTransform
 
-MIN_VARIANCE = 1e-14
+MIN_VARIANCE = 1e-14  # what is left at a training point is rounding error, and may be negative
+JITTERS = (1e-10, 1e-8, 1e-6, 1e-4, 1e-2)  # shares of the prior variance, added in turn until a matrix factors
 
 
-def cholesky(K: Tensor, size: Tensor) -> Tensor:
-    """The lower factor of K, with as little jitter as works. `size` holds the prior variances."""
-    for jitter in (1e-10, 1e-8, 1e-6, 1e-4, 1e-2):
+def cholesky(K: Tensor, prior_variances: Tensor) -> Tensor:
+    """The lower factor of K, with as little jitter as works."""
+    for jitter in JITTERS:
         factor, failed = torch.linalg.cholesky_ex(K)
         if not failed:
             return factor
-        K = K + (jitter * size).diag()
+        K = K + (jitter * prior_variances).diag()
     return torch.linalg.cholesky(K)
 
 
 def _whiten(factor: Tensor, rows: Tensor) -> Tensor:
-    """rows @ factor^-T"""
+    """rows L^-T"""
     return torch.linalg.solve_triangular(factor, rows.mT, upper=False).mT
+
+
+def _unwhiten(factor: Tensor, rows: Tensor) -> Tensor:
+    """rows L^-1"""
+    return torch.linalg.solve_triangular(factor.mT, rows.mT, upper=True).mT
 
 
 class _Marginals(torch.autograd.Function):
     """A process's mean and standard deviation at some features, as one autograd node for speed."""
 
     @staticmethod
-    def forward(ctx: Any, F: Tensor, process: "Process") -> tuple[Tensor, Tensor]:
-        cross, pullback = process.kernel.with_pullback(F, process.features)
-        V, mean = process.explain(cross)
-        sigma = (process.kernel.diagonal(F) - torch.linalg.vecdot(V, V)).clamp_min_(MIN_VARIANCE).sqrt_()
+    def forward(ctx: Any, F: Tensor, process: "GaussianProcess") -> tuple[Tensor, Tensor]:
+        cross, pullback = process.kernel.cross(F, process.features)
+        V = _whiten(process.factor, cross)
+        variance = process.kernel.diagonal(F) - torch.linalg.vecdot(V, V)
+        sigma = variance.clamp_min_(MIN_VARIANCE).sqrt_()
         ctx.parts = process, pullback, V
         ctx.save_for_backward(sigma)
-        return mean, sigma
+        return V @ process.whitened + process.mean, sigma
 
     @staticmethod
     def backward(ctx: Any, by_mean: Tensor, by_sigma: Tensor) -> tuple[Tensor, None]:
-        (process, pullback, V), (sigma,) = ctx.parts, ctx.saved_tensors
+        # dmean = dV w, and dsigma = (dk(f, f) / 2 - V.dV) / sigma
+        process, pullback, V = ctx.parts
+        (sigma,) = ctx.saved_tensors
         ratio = by_sigma / sigma
         by_V = torch.addr(V * ratio[:, None], by_mean, process.whitened, beta=-1)
-        return pullback(torch.linalg.solve_triangular(process.factor.mT, by_V.mT, upper=True).mT, ratio / 2), None
+        return pullback(_unwhiten(process.factor, by_V), ratio / 2), None
 
 
 @attrs.frozen(eq=False)
-class Process:
-    """The posterior of one outcome. With K = L L^T, `whitened` is L^-1 (y - mean)."""
+class GaussianProcess:
+    """The posterior of one outcome. All its values are on the scale z of its output transform.
 
-    frame: Frame
+    Attributes:
+        inputs: The input transform.
+        output: The output transform.
+        kernel: The prior covariance.
+        mean: The prior mean.
+        noise: The variance of a result whose standard error is not known.
+        features: G (n x features).
+        variances: The noise variance of each result (n).
+        factor: L (n x n).
+        whitened: w (n).
+        fitted: The posterior mean at each training point, as it was when that was added (n).
+    """
+
+    inputs: InputTransform
+    output: OutputTransform
     kernel: Kernel
-    noise: float
     mean: float
+    noise: float
     features: Tensor
+    variances: Tensor
     factor: Tensor
     whitened: Tensor
-    fitted: Tensor  # the posterior mean at each training point, when it was added
+    fitted: Tensor
 
     @classmethod
     def train(
-        cls, frame: Frame, hyper: Hyperparameters, X: Tensor, y: Tensor, noise: Tensor, pessimism: float = 0
-    ) -> "Process":
+        cls, inputs: InputTransform, features: Tensor, hyperparameters: Hyperparameters, pessimism: float = 0
+    ) -> "GaussianProcess":
         """The constant mean is estimated by generalized least squares, and lowered by `pessimism`."""
-        kernel, features = Kernel(frame, hyper), frame(X)
+        kernel = hyperparameters.kernel
+        z = inputs.tensor(hyperparameters.warped.z)
+        variances = inputs.tensor(hyperparameters.variances)
         K = kernel(features, features)
-        K.diagonal().add_(noise)
+        K.diagonal().add_(variances)
         factor = cholesky(K, K.diagonal())
-        values, ones = _whiten(factor, torch.stack([y, torch.ones_like(y)]))
+        values, ones = _whiten(factor, torch.stack([z, torch.ones_like(z)]))
         mean = float(values @ ones / (ones @ ones)) - pessimism
         whitened = values - mean * ones
-        weights = torch.linalg.solve_triangular(factor.mT, whitened[:, None], upper=True)[:, 0]
-        return cls(frame, kernel, hyper.noise, mean, features, factor, whitened, y - noise * weights)
-
-    def _project(self, X: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The features of X (n x dim), V = k(X, training points) L^-T, and the posterior mean."""
-        F = self.frame(X)
-        return F, *self.explain(self.kernel(F, self.features))
-
-    def explain(self, cross: Tensor) -> tuple[Tensor, Tensor]:
-        V = _whiten(self.factor, cross)
-        return V, V @ self.whitened + self.mean
+        fitted = z - variances * _unwhiten(factor, whitened[None])[0]
+        output = hyperparameters.warped.transform
+        return cls(inputs, output, kernel, mean, hyperparameters.noise, features, variances, factor, whitened, fitted)
 
     def marginals(self, X: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean and the standard deviation at each of n points."""
-        return _Marginals.apply(self.frame(X), self)
+        """The mean and the standard deviation at each point: m x dim -> m, m"""
+        return _Marginals.apply(self.inputs(X), self)
+
+    def _project(self, X: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """F, V and the posterior mean, at m x dim points."""
+        F = self.inputs(X)
+        V = _whiten(self.factor, self.kernel(F, self.features))
+        return F, V, V @ self.whitened + self.mean
 
     def joint(self, X: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean (batch x q) and the covariance (batch x q x q) at batch x q x dim points."""
+        """The mean and the covariance: batch x q x dim -> batch x q, batch x q x q"""
         F, V, mean = (part.unflatten(0, X.shape[:-1]) for part in self._project(X.flatten(0, -2)))
         return mean, self.kernel(F, F) - V @ V.mT
 
-    def condition(self, X: Tensor, y: Tensor, noise: Tensor | float) -> "Process":
-        """Adds observations in O(n^2), by bordering the factor."""
+    def condition(self, X: Tensor, z: Tensor, noise: Tensor | float) -> "GaussianProcess":
+        """Adds m results in O(m n^2), by bordering the factor."""
         F, V, mean = self._project(X)
         prior = self.kernel(F, F)
-        covariance = prior - V @ V.mT
-        covariance.diagonal().add_(noise)
-        corner, n = cholesky(covariance, prior.diagonal()), len(self.factor)
+        variances = torch.zeros_like(z) + noise
+        corner = cholesky(prior - V @ V.mT + variances.diag(), prior.diagonal())
+        n = len(self.factor)
         factor = self.factor.new_zeros(n + len(X), n + len(X)).mT  # column-major, as LAPACK wants it
-        factor[:n, :n], factor[n:, :n], factor[n:, n:] = self.factor, V, corner
+        factor[:n, :n] = self.factor
+        factor[n:, :n] = V
+        factor[n:, n:] = corner
         return attrs.evolve(
             self,
             features=torch.cat([self.features, F]),
+            variances=torch.cat([self.variances, variances]),
             factor=factor,
-            whitened=torch.cat([self.whitened, _whiten(corner, (y - mean)[None])[0]]),
-            fitted=torch.cat([self.fitted, y]),
+            whitened=torch.cat([self.whitened, _whiten(corner, (z - mean)[None])[0]]),
+            fitted=torch.cat([self.fitted, z]),
         )
 
+    def leave_one_out(self) -> tuple[Tensor, Tensor]:
+        """Each result less its prediction from all the others, and the variance of that (equation 5.12)."""
+        precisions = torch.cholesky_inverse(self.factor).diagonal()
+        return _unwhiten(self.factor, self.whitened[None])[0] / precisions, 1 / precisions
 
-class GaussianProcess(Model):
-    """Independent processes, one per outcome."""
+    def draw(self, count: int) -> Function:
+        """Random functions from the posterior (m x dim -> m x count), by Matheron's rule (Wilson et al., 2020)."""
+        terms = [term.draw(count) for term in self.kernel.terms]
 
-    def __init__(self, processes: Sequence[Process]) -> None:
-        super().__init__()
-        self.processes = processes
+        def prior(F: Tensor) -> Tensor:
+            return torch.stack([term(F) for term in terms]).sum(0)
 
-    @property
-    def num_outputs(self) -> int:
-        return len(self.processes)
+        simulated = prior(self.features)
+        simulated = simulated + torch.randn_like(simulated) * self.variances.sqrt()[:, None]
+        whitened = _whiten(self.factor, simulated.mT).mT
 
-    @property
-    def batch_shape(self) -> torch.Size:
-        return torch.Size()
+        def function(X: Tensor) -> Tensor:
+            F, V, mean = self._project(X)
+            return mean[:, None] + prior(F) - V @ whitened
 
-    @property
-    def fitted(self) -> Tensor:
-        """The results without their noise (n x outcomes)."""
-        return torch.stack([process.fitted for process in self.processes], -1)
-
-    def posterior(
-        self,
-        X: Tensor,
-        output_indices: list[int] | None = None,
-        observation_noise: bool | Tensor = False,
-        posterior_transform: PosteriorTransform | None = None,
-    ) -> Posterior:
-        """The joint posterior at batch x q x dim points."""
-        normals = []
-        for i in output_indices or range(self.num_outputs):
-            process = self.processes[i]
-            mean, covariance = process.joint(X.double())
-            given = isinstance(observation_noise, Tensor)
-            noise = observation_noise[..., i] if given else process.noise * observation_noise  # type: ignore[index]
-            # GPyTorch warns of any variance below 1e-10.
-            floor = (1.1e-10 - covariance.diagonal(dim1=-2, dim2=-1)).clamp_min(0)
-            normals.append(MultivariateNormal(mean, to_linear_operator(covariance + (floor + noise).diag_embed())))
-        joint = normals[0] if len(normals) == 1 else MultitaskMultivariateNormal.from_independent_mvns(normals)
-        posterior = GPyTorchPosterior(joint)
-        return posterior if posterior_transform is None else posterior_transform(posterior=posterior, X=X)
-
-    def condition_on_observations(
-        self, X: Tensor, Y: Tensor, noise: Tensor | None = None, **kwargs: Any
-    ) -> "GaussianProcess":
-        """The model with n more observations: X is n x dim, and Y and `noise` are n x outcomes."""
-        return GaussianProcess(
-            [
-                process.condition(X, Y[:, i], process.noise if noise is None else noise[:, i])
-                for i, process in enumerate(self.processes)
-            ]
-        )
+        return function
 
 
-def mean_and_sigma(model: Model, X: Tensor, transform: PosteriorTransform | None = None) -> tuple[Tensor, Tensor]:
-    """Any model's posterior mean and standard deviation at batch x 1 x dim points, each batch x outcomes."""
-    if isinstance(model, GaussianProcess) and transform is None:
-        parts = [process.marginals(X.flatten(0, -2).double()) for process in model.processes]
-        mean, sigma = parts[0] if len(parts) == 1 else (torch.stack(p, -1) for p in zip(*parts, strict=True))
-    else:
-        posterior: Any = model.posterior(X, posterior_transform=transform)
-        mean, sigma = posterior.mean, posterior.variance.clamp_min(MIN_VARIANCE).sqrt()
-    shape = (*X.shape[:-2], -1)
-    return mean.reshape(shape), sigma.reshape(shape)
+def marginals(processes: Sequence[GaussianProcess], X: Tensor) -> tuple[Tensor, Tensor]:
+    """The means and the standard deviations of several processes: m x dim -> m x processes, twice"""
+    means, sigmas = zip(*(process.marginals(X) for process in processes), strict=True)
+    return torch.stack(means, -1), torch.stack(sigmas, -1)

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from asktell.definition import Definition
-from asktell.sheets.cells import fold, legible, readings
 from asktell.space.parameters import Choice
-from asktell.trial import Trial
+from asktell.study.definition import Definition
+from asktell.study.trial import Trial
+from asktell.tables.formats.cells import fold, legible, readings
 from asktell.values import is_number
 
 LINE_END = re.compile("[\r\n]")

@@ -6,15 +6,15 @@ from typing import Any
 
 import attrs
 
-from asktell import results
-from asktell.definition import Definition
 from asktell.errors import InvalidValue
-from asktell.sheets.cells import same_value
-from asktell.sheets.csv_file import UNCLOSED_QUOTE
-from asktell.sheets.findings import Finding
-from asktell.sheets.write import is_copy
+from asktell.study import transitions
+from asktell.study.definition import Definition
+from asktell.study.trial import Trial
+from asktell.tables.formats.cells import same_value
+from asktell.tables.formats.csv_file import UNCLOSED_QUOTE
+from asktell.tables.formats.findings import Finding
+from asktell.tables.formats.write import is_copy
 from asktell.tables.rows import Row
-from asktell.trial import Trial
 from asktell.values import FrozenDict, is_number, to_json
 
 
@@ -71,7 +71,7 @@ class Edit:
         if self.faults:
             return
         try:
-            self.new = results.placed(self._definition, self.old, params, report=self._remark)
+            self.new = transitions.placed(self._definition, self.old, params, report=self._remark)
         except InvalidValue as error:
             self._fault(None, error)
             return
@@ -92,13 +92,13 @@ class Edit:
             outcomes = dict.fromkeys(blank) | old.outcomes | _differing(row.outcomes, old.outcomes)
             sem = old.sem | _differing(row.sem, old.sem)
             try:
-                self.new = results.with_result(self._definition, self.new, outcomes, sem or None)
+                self.new = transitions.with_result(self._definition, self.new, outcomes, sem or None)
             except InvalidValue as error:
                 self._fault(None, error)
         # An old sheet, told again, does not bring back a trial that has been discarded since.
         stays_discarded = old.status == "discarded" and not self._correct
         if status := "discarded" if stays_discarded else row.status:
-            mark = results.failed if status == "failed" else results.discarded
+            mark = transitions.failed if status == "failed" else transitions.discarded
             self.new = mark(self.new, old.reason if old.status == status else "")
 
     def _annotate(self) -> None:

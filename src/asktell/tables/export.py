@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from asktell.definition import Definition
 from asktell.space.parameters import Real
+from asktell.study.definition import Definition
+from asktell.study.trial import Trial
 from asktell.tables.columns import Columns
-from asktell.trial import Trial
 
 
 def to_frame(definition: Definition, trials: Sequence[Trial], for_file: Columns | None = None) -> pd.DataFrame:

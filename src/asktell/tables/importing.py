@@ -5,18 +5,18 @@ from typing import Any
 
 import attrs
 
-from asktell import results
 from asktell.errors import InvalidValue, warn
-from asktell.sheets.findings import Finding, describe, refuse
-from asktell.sheets.read import Sheet, unread
-from asktell.storage.base import Change
-from asktell.study import Study
+from asktell.study import transitions
+from asktell.study.storage.base import Change
+from asktell.study.study import Study
+from asktell.study.trial import NOTHING, Trial
 from asktell.tables.edits import Edit, is_on_record
+from asktell.tables.formats.findings import Finding, describe, refuse
+from asktell.tables.formats.read import Sheet, unread
 from asktell.tables.matching import Matching
 from asktell.tables.numbering import far_from_asked, likelihood_ratio
 from asktell.tables.reading import Table, read_table
 from asktell.tables.rows import OWN_NUMBERING, Row
-from asktell.trial import NOTHING, Trial
 
 BLANK = Trial(-1, NOTHING, imported=True)
 # A sheet that looks like the study's own is doubted only on strong evidence: about two columns wholly unlike.
@@ -135,7 +135,7 @@ class Plan:
 def _replaces_result(old: Trial, new: Trial) -> bool:
     if new.status == "discarded":
         new = attrs.evolve(new, status=old.status)  # withdrawing a result needs no correction
-    return old.status != "pending" and not results.same_result(old, new)
+    return old.status != "pending" and not transitions.same_result(old, new)
 
 
 def _conflict(old: Trial, new: Trial, row: Row) -> Finding:

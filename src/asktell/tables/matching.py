@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from asktell.sheets.findings import Finding
+from asktell.study.trial import Trial
 from asktell.tables.edits import Edit, new_notes
+from asktell.tables.formats.findings import Finding
 from asktell.tables.rows import Row
-from asktell.trial import Trial
 from asktell.values import is_number
 
 BY_ID = "edit the sheet that `asktell show --out` writes, which has ids, and tell it with --correct"

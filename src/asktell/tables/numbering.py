@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from asktell.sheets.cells import same_value
 from asktell.space.parameters import Parameter
 from asktell.space.space import Space
+from asktell.study.trial import Trial
+from asktell.tables.formats.cells import same_value
 from asktell.tables.rows import Row
-from asktell.trial import Trial
 from asktell.values import is_number
 
 EDITED = 0.1  # the chance that a cell was run otherwise than asked, and that a whole column was

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from asktell.errors import InvalidValue
-from asktell.sheets.findings import describe
-from asktell.sheets.write import check_writable, write_sheet
-from asktell.study import Study
+from asktell.study.study import Study
+from asktell.study.trial import Trial
 from asktell.tables.columns import Columns
 from asktell.tables.export import to_frame
+from asktell.tables.formats.findings import describe
+from asktell.tables.formats.write import check_writable, write_sheet
 from asktell.tables.importing import Plan
 from asktell.tables.reading import read_table
-from asktell.trial import Trial
 
 
 class OutFile:

@@ -5,12 +5,12 @@ from typing import Any
 
 import attrs
 
-from asktell.definition import Definition
-from asktell.sheets.cells import fold
-from asktell.sheets.findings import Finding
-from asktell.sheets.read import Sheet, read_sheets
-from asktell.study import Study
+from asktell.study.definition import Definition
+from asktell.study.study import Study
 from asktell.tables.columns import Columns
+from asktell.tables.formats.cells import fold
+from asktell.tables.formats.findings import Finding
+from asktell.tables.formats.read import Sheet, read_sheets
 from asktell.tables.rows import STATUSES, Row, RowReader
 
 MISSPELT = 0.8  # the likeness of "ligant" to "ligand"; unrelated names stay well below

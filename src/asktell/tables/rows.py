@@ -7,14 +7,14 @@ from typing import Any
 import attrs
 import pandas as pd
 
-from asktell.definition import Definition
 from asktell.errors import InvalidValue, unknown
-from asktell.sheets.cells import Uncalculated, fold, is_blank, readings, same_value
-from asktell.sheets.findings import Finding
-from asktell.sheets.numbers import NumberReader, digits
-from asktell.sheets.read import Sheet
+from asktell.study.definition import Definition
+from asktell.study.trial import Trial
 from asktell.tables.columns import Columns
-from asktell.trial import Trial
+from asktell.tables.formats.cells import Uncalculated, fold, is_blank, readings, same_value
+from asktell.tables.formats.findings import Finding
+from asktell.tables.formats.numbers import NumberReader, digits
+from asktell.tables.formats.read import Sheet
 from asktell.values import plain, whole
 
 STATUSES = {

@@ -13,9 +13,10 @@ from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState
 
-from asktell import SpaceExhausted, Strategy, registry
+from asktell import SpaceExhausted, Strategy
 from asktell.integrations.optuna.axes import Axis, PositionAxis, axis_for, shared_distributions
 from asktell.integrations.optuna.mirror import Mirror, Point, constraints_of
+from asktell.strategies import registry
 
 
 @attrs.define

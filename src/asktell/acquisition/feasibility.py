@@ -1,0 +1,106 @@
+"""The chance that a point meets every limit and does not fail, as a weight on any score (Gardner et al., 2014)."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+import torch
+from torch import Tensor
+
+from asktell.acquisition.score import Score
+from asktell.surrogate.builtin import believe
+from asktell.surrogate.fitting import Fitter
+from asktell.surrogate.gp import GaussianProcess, marginals
+from asktell.surrogate.inputs import InputTransform
+from asktell.surrogate.likelihood import Assumptions
+from asktell.surrogate.training import MAX_MODELLED, TrainingSet
+from asktell.values import Array
+
+KNEE = 10  # margins beyond this many times the median are compressed: only their sign matters
+FARTHEST = 10  # and beyond this many knees they are cut off
+SUCCESS_NOISE = 0.3  # assumed in each success or failure, which keeps a sharp border from shortening every lengthscale
+SUCCESS_SLACK = 0.3  # the estimate of success may fall this share of the way from the points that worked to a failure
+SUCCESS_SHARPNESS = 20  # a failure, unlike a broken limit, teaches nothing of the objective, so it is risked less
+SOFTNESS = 1e-6  # of the softplus that turns a score into a gain: small beside standardized results
+TAIL = 0.1  # the weight of its heavy tail, small enough to leave it increasing and convex
+
+
+class _Requirement(NamedTuple):
+    """A modelled quantity that must exceed a threshold. Its chance is Phi(sharpness (mean - threshold) / sigma)."""
+
+    process: GaussianProcess
+    threshold: float
+    sharpness: float
+
+
+def _limit(name: str, X: Array, margin: Array, sem: Array, inputs: InputTransform, fitter: Fitter) -> _Requirement:
+    measured = np.isfinite(margin)  # a limit may be newer than some trials
+    knee = KNEE * (np.median(np.abs(margin[measured])) or 1)
+    y = np.arcsinh(np.clip(margin[measured] / knee, -FARTHEST, FARTHEST))
+    process = fitter.fit(name, inputs, X[measured], y, sem[measured] / knee, Assumptions())
+    return _Requirement(process, process.output(0.0), sharpness=1)
+
+
+def _success(worked: Array, failed: Array, inputs: InputTransform, fitter: Fitter) -> _Requirement:
+    """Success, as 1 or 0, must stay near its estimate at the points that worked.
+
+    Failures that strike at random lower the estimate everywhere alike, and so fence nothing off.
+    """
+    X = np.vstack([worked, failed[-MAX_MODELLED // 2 :]])
+    y = (np.arange(len(X)) < len(worked)).astype(float)
+    process = fitter.fit("success", inputs, X, y, np.full(len(X), SUCCESS_NOISE), Assumptions())
+    usual = float(process.fitted[: len(worked)].mean())
+    threshold = (1 - SUCCESS_SLACK) * usual + SUCCESS_SLACK * process.output(0.0)
+    return _Requirement(process, threshold, SUCCESS_SHARPNESS)
+
+
+@attrs.frozen(eq=False)
+class FeasibilityModel:
+    """A process for each bound of each limit, and one for success, with their thresholds and sharpness."""
+
+    processes: Sequence[GaussianProcess]
+    thresholds: Tensor
+    sharpness: Tensor
+
+    @classmethod
+    def fit(cls, training: TrainingSet, inputs: InputTransform, fitter: Fitter) -> "FeasibilityModel | None":
+        """None if there are no measured limits and no failures."""
+        seen = training.observations
+        requirements = [
+            _limit(f"limit {i}", seen.X, margin, sem, inputs, fitter)
+            for i, (margin, sem) in enumerate(zip(seen.margins.T, seen.margin_sem.T, strict=True))
+            if np.isfinite(margin).any()
+        ]
+        if len(training.failed):
+            requirements.append(_success(seen.X, training.failed, inputs, fitter))
+        if not requirements:
+            return None
+        processes, thresholds, sharpness = zip(*requirements, strict=True)
+        return cls(processes, inputs.tensor(np.array(thresholds)), inputs.tensor(np.array(sharpness)))
+
+    def log_chance(self, X: Tensor) -> Tensor:
+        """m x dim -> m"""
+        mean, sigma = marginals(self.processes, X)
+        return torch.special.log_ndtr((mean - self.thresholds) * self.sharpness / sigma).sum(-1)
+
+    def believing(self, X: Tensor) -> tuple["FeasibilityModel", Array]:
+        """The model after seeing just what it expects at X, and a mask of the points that it expects to pass."""
+        processes, expected = believe(self.processes, X)
+        return attrs.evolve(self, processes=processes), (expected >= self.thresholds).all(1).numpy(force=True)
+
+    def weigh(self, score: Score, incumbents: Tensor) -> Score:
+        """The log of the score's gain times the chance of having it."""
+        function = score.function
+        if score.is_log:
+            return attrs.evolve(score, function=lambda X: function(X) + self.log_chance(X))
+        # Only a gain can be weighted by a chance: take the excess over the score of the best results.
+        with torch.no_grad():
+            baseline = function(incumbents).max()
+        return Score(lambda X: _log_softplus(function(X) - baseline) + self.log_chance(X), True, score.hints)
+
+
+def _log_softplus(x: Tensor) -> Tensor:
+    """The log of a smooth max(x, 0) with a heavy tail, so that a slope remains far below 0 (Ament et al., 2023)."""
+    u = x / SOFTNESS
+    return torch.log(SOFTNESS * (torch.nn.functional.softplus(u) + TAIL / (1 + u.square())))

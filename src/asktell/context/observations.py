@@ -1,0 +1,75 @@
+"""Results in normalized form, as one value that can be cut and joined."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from asktell.values import Array
+
+NO_ID = -1  # of a row that stands for no finished trial
+
+
+@attrs.frozen(eq=False)
+class Observations:
+    """A row per result. NaN stands for what was not measured, or is not known.
+
+    Attributes:
+        X: The points (n x dim).
+        Y: The objectives (n x objectives). Higher is better.
+        sem: The known standard errors of `Y`.
+        margins: How far each row is inside each bound of each `Limit` (n x bounds); negative if outside.
+        margin_sem: The known standard errors of `margins`.
+        feasible: A mask of the rows that meet all constraints.
+        ids: The trials' ids.
+    """
+
+    X: Array
+    Y: Array
+    sem: Array
+    margins: Array
+    margin_sem: Array
+    feasible: Array
+    ids: Array
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def _columns(self) -> list[Array]:
+        return [getattr(self, field.name) for field in attrs.fields(Observations)]
+
+    def select(self, rows: Any) -> "Observations":
+        """Some of the rows, given by a mask, indices or a slice."""
+        return Observations(*(column[rows] for column in self._columns()))
+
+    def append(self, other: "Observations") -> "Observations":
+        """These rows, and then the other's."""
+        if not len(other):
+            return self
+        return Observations(*map(np.concatenate, zip(self._columns(), other._columns(), strict=True)))
+
+    def with_believed(self, X: Array, Y: Array, feasible: Array) -> "Observations":
+        """These rows, and then points with the results that a model expects of them."""
+        unknown = np.full((len(X), self.margins.shape[1]), np.nan)
+        ids = np.full(len(X), NO_ID)
+        return self.append(Observations(X, Y, np.full(Y.shape, np.nan), unknown, unknown, feasible, ids))
+
+    def merit(self) -> Array:
+        """A rough order of the rows, higher first: feasible ones by rank, then the others by their violation."""
+        if self.Y.shape[1] == 1:
+            quality = self.Y[:, 0]
+        else:
+            import moocore
+
+            quality = -moocore.pareto_rank(-self.Y)
+        if self.feasible.all():
+            return quality
+        violation = np.fmin(self.margins, 0).sum(1)  # an unmeasured margin is no violation
+        return np.where(self.feasible, quality - quality.min(), violation - 1)
+
+    def incumbents(self) -> Array:
+        """The best point, or with several objectives those of the front."""
+        merit = self.merit()
+        if self.Y.shape[1] > 1:
+            return self.X[merit == merit.max()]
+        return self.X[np.argsort(-merit)[:1]]

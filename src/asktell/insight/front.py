@@ -1,0 +1,64 @@
+"""The best of the results as they were observed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from asktell.errors import InvalidValue
+from asktell.study.ledger import Ledger
+from asktell.study.trial import Trial
+from asktell.values import Array, finite
+
+
+def is_nondominated(Y: Array) -> Array:
+    """A mask of the rows that no other matches in every column and beats in one. Higher is better."""
+    if Y.shape[1] == 1 or not len(Y):
+        return Y[:, 0] == Y.max(initial=-np.inf)
+    import moocore
+
+    return moocore.is_nondominated(-Y, keep_weakly=True)
+
+
+def dominated_volume(Y: Array, reference: Array) -> float:
+    """The hypervolume between the reference and the rows of Y. Higher is better."""
+    import moocore
+
+    return float(moocore.hypervolume(-Y, ref=-reference)) if len(Y) else 0.0
+
+
+def reference_point(signs: Mapping[str, float], reference: Any) -> Array:
+    """A user's reference point, with higher as better."""
+    if not isinstance(reference, Mapping) or set(reference) != set(signs):
+        raise InvalidValue(f"reference must be a dict with a value for each of {list(signs)}.")
+    return np.array([sign * finite(reference[name], f"The reference for {name!r}") for name, sign in signs.items()])
+
+
+def _feasible(ledger: Ledger) -> tuple[Array, Array]:
+    """The ids of the feasible trials, and their objectives with higher as better."""
+    ledger.history.refresh(ledger.trials)
+    signs = list(ledger.definition.signs.values())
+    ids = np.flatnonzero(ledger.history.feasible)
+    return ids, ledger.history.outcomes[ids, : len(signs)] * signs
+
+
+def pareto(ledger: Ledger) -> list[Trial]:
+    """The feasible trials that no other dominates."""
+    ids, Y = _feasible(ledger)
+    return [ledger.trials[i] for i in ids[is_nondominated(Y)]]
+
+
+def best(ledger: Ledger) -> Trial:
+    """The earliest of those, given one objective."""
+    if len(ledger.definition.objectives) > 1:
+        raise InvalidValue("With several objectives no one trial is best. Use .pareto for the trade-offs.")
+    if front := pareto(ledger):
+        return front[0]
+    if ledger.counts["complete"]:
+        raise InvalidValue("No trial is feasible yet. Run more trials or loosen the limits; see .trials.")
+    raise InvalidValue("No trial is complete yet. Tell a result first.")
+
+
+def hypervolume(ledger: Ledger, reference: Mapping[str, float]) -> float:
+    """The volume that the feasible trials dominate."""
+    return dominated_volume(_feasible(ledger)[1], reference_point(ledger.definition.signs, reference))

@@ -1,0 +1,125 @@
+"""`predict` and `recommend`, and the models behind them."""
+
+from collections.abc import Callable, Mapping
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+
+from asktell.context import Context
+from asktell.context.normalizer import Normalizer
+from asktell.errors import InvalidValue, unknown
+from asktell.insight import front
+from asktell.study.snapshot import build_context, current_normalizer
+from asktell.study.study import Study
+from asktell.study.trial import Trial
+from asktell.values import finite
+
+if TYPE_CHECKING:
+    from asktell.insight.outcome_model import OutcomeModel
+
+
+@attrs.frozen
+class Prediction:
+    """An estimate of one outcome at one point, in the user's units.
+
+    Attributes:
+        mean: The expected result.
+        low: The lower end of the interval for a new result, noise included.
+        high: Its upper end.
+        sem: The standard error of `mean`: the model's uncertainty without the noise.
+    """
+
+    mean: float
+    low: float
+    high: float
+    sem: float
+
+
+class Predictor:
+    """Fits a model of an outcome when it is first needed, and again once the results have changed.
+
+    A user's surrogate models the objectives, all at once as it does in an ask.
+    """
+
+    def __init__(self, study: Study, surrogate: Callable[..., Any] | None) -> None:
+        self._study = study
+        self._surrogate = surrogate
+        self._version: object = None
+        self._outcomes: list[str] = []
+        self._models: dict[str, OutcomeModel] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_models": {}}
+
+    def outcomes(self) -> list[str]:
+        """The objectives, and every other outcome that a complete trial has a value of."""
+        study = self._study
+        with study.reading():
+            version = study.history, study.revision  # the history is made anew when the definition or a verdict changes
+            if version != self._version:
+                complete = (trial for trial in study.trials.values() if trial.status == "complete")
+                told = (name for trial in complete for name, value in trial.outcomes.items() if value is not None)
+                self._outcomes = list(dict.fromkeys([*study.definition.objectives, *told]))
+                self._models = {}
+                self._version = version
+            return self._outcomes
+
+    def model(self, name: str) -> "OutcomeModel":
+        """The model of one outcome."""
+        from asktell.insight.outcome_model import OutcomeModel
+
+        with self._study.guard:
+            if name not in self.outcomes():
+                raise unknown("outcome", name, self._outcomes)
+            models = self._models
+            if name in models:
+                return models[name]
+            surrogate = self._surrogate if name in self._study.definition.objectives else None
+            context = build_context(self._study, {}, {}, {})
+            context, normalizer = (context, current_normalizer(self._study)) if surrogate else self._only(name, context)
+        if not len(context.observations):
+            raise InvalidValue(f"No complete trial has a value of {name!r} yet. Tell a result first.")
+        models |= OutcomeModel.fit(context, normalizer, surrogate)
+        return models[name]
+
+    def _only(self, name: str, context: Context) -> tuple[Context, Normalizer]:
+        """The context as if this outcome were the one objective, and its normalizer."""
+        observations = context.observations
+        trials = [self._study.trials[i] for i in observations.ids]
+        values = np.array([trial.outcomes.get(name) for trial in trials], dtype=float)[:, None]
+        sem = np.array([trial.sem.get(name) for trial in trials], dtype=float)[:, None]
+        normalizer = Normalizer.fit(context.space, {name: self._study.definition.sign(name)}, values)
+        alone = attrs.evolve(observations, Y=normalizer.normalize(name, values), sem=sem / normalizer.scale[name])
+        measured = alone.select(np.isfinite(values[:, 0]))
+        return attrs.evolve(context, complete=measured, partial=measured.select(slice(0))), normalizer
+
+    def predict(self, params: Mapping[str, Any], level: float) -> dict[str, Prediction]:
+        """By outcome, the estimate at a point."""
+        if not 0 < finite(level, "level") < 1:
+            raise InvalidValue(f"level must lie between 0 and 1, like 0.9, not {level}.")
+        names = self.outcomes()
+        space = self._study.definition.space
+        X = space.encode([space.complete(space.accept(params)[0])])
+        z = NormalDist().inv_cdf(0.5 + level / 2)
+        predictions = {}
+        for name in names:
+            mean, sem, deviation = (float(part[0]) for part in self.model(name).predict(X))
+            predictions[name] = Prediction(mean, mean - z * deviation, mean + z * deviation, sem)
+        return predictions
+
+    def recommend(self) -> Trial:
+        """The feasible trial with the best estimate, among those within today's space."""
+        with self._study.reading():
+            best = front.best(self._study)
+            definition = self._study.definition
+            listed = (trial for trial in self._study.trials.values() if trial.id not in self._study.delisted)
+            eligible = {trial.id: trial for trial in listed if trial.feasible and definition.spans(trial.params)}
+        if not eligible:
+            raise InvalidValue(f"No feasible trial lies within today's space. The best outside it is {best.params}.")
+        (name,) = definition.objectives
+        chosen = self.model(name).most_promising(list(eligible))
+        if chosen is None:
+            return max(eligible.values(), key=lambda trial: definition.sign(name) * trial.outcomes[name])
+        return eligible[chosen]

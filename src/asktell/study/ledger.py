@@ -1,0 +1,125 @@
+"""What a study's journal adds up to."""
+
+from collections import Counter, defaultdict
+from itertools import compress
+
+import attrs
+
+from asktell.study.definition import Definition, Ruling
+from asktell.study.history import History
+from asktell.study.trial import Trial
+
+
+class Ledger:
+    """The trials as today's definition judges them.
+
+    Attributes:
+        definition: The last one stored, with the `Allowed` rules if this process has them.
+        history: The trials as arrays.
+        trials: The latest form of each trial, by id.
+        replaced: By id, the finished forms that a trial had before.
+        pending: The ids of the pending trials.
+        counts: How many trials have each status.
+        next_id: One more than the highest id.
+        asked: How many trials have been asked for.
+        revision: How many results have been told, corrected or discarded.
+        defined_at: The position of the definition in the journal; -1 before there is one.
+        fingerprint: That of the stored rules on today's definition, if it is known.
+        fingerprinted: The last definition on which it was known, and its value there; or None.
+        delisted: The ids of the trials whose rows have been taken out of the pool.
+        position: How many entries of the journal have been taken in.
+    """
+
+    definition: Definition
+    history: History
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        """Forgets every entry."""
+        self.trials: dict[int, Trial] = {}
+        self.replaced: dict[int, list[Trial]] = defaultdict(list)
+        self.pending: set[int] = set()
+        self.counts: Counter[str] = Counter()
+        self.next_id = 0
+        self.asked = 0
+        self.revision = 0
+        self.defined_at = -1
+        self.fingerprint: str | None = None
+        self.fingerprinted: tuple[Definition, str | None] | None = None
+        self.delisted: set[int] = set()
+        self.position = 0
+        self._stored_forbidden: set[int] = set()
+        self._forbidden: set[int] = set()
+
+    def use(self, definition: Definition) -> None:
+        """Looks at the trials through this definition from now on."""
+        self.definition = definition
+        self.history = History(definition)
+        for trial in list(self.trials.values()):
+            stored_verdict = trial.id not in self._stored_forbidden
+            self._judge(trial if trial.allowed == stored_verdict else attrs.evolve(trial, allowed=stored_verdict))
+
+    def record_definition(self, definition: Definition) -> None:
+        """Takes in a definition. The fingerprint of its rules, if known, follows as a ruling."""
+        if self.defined_at >= 0:
+            definition = attrs.evolve(definition, space=definition.space.succeeding(self.definition.space))
+            listed_before = self._in_pool(self.definition) if self.definition.space.table is not None else set()
+            self.delisted = (self.delisted | listed_before) - self._in_pool(definition)
+        self.defined_at = self.position
+        self.fingerprint = None
+        self.use(definition)
+
+    def _in_pool(self, definition: Definition) -> set[int]:
+        """The ids of the trials at rows of its pool; without a pool, of all."""
+        space = definition.space
+        if space.table is None:
+            return set(self.trials)
+        is_row = space.row_index.holds(space.encode([trial.params for trial in self.trials.values()]))
+        return set(compress(self.trials, is_row))
+
+    def record_ruling(self, ruling: Ruling) -> None:
+        """Takes in the verdicts of a process that has the rules."""
+        self.fingerprint = ruling.fingerprint
+        self.fingerprinted = self.definition, ruling.fingerprint
+        self._stored_forbidden = set(ruling.forbidden)
+        self.use(self.definition)
+
+    def record_trial(self, trial: Trial) -> None:
+        """Takes in a new trial, or a new form of one."""
+        if (old := self.trials.get(trial.id)) is None:
+            self.asked += not trial.imported
+        else:
+            self.counts[old.status] -= 1
+            if old.status != "pending":
+                self.replaced[old.id].append(old)
+        self.counts[trial.status] += 1
+        self.revision += trial.status != "pending"
+        self.next_id = max(self.next_id, trial.id + 1)
+        _mark(self.pending, trial.id, trial.status == "pending")
+        _mark(self._stored_forbidden, trial.id, not trial.allowed)
+        self._judge(trial)
+
+    def _judge(self, trial: Trial) -> None:
+        trial = self.definition.judge(trial)
+        self.trials[trial.id] = trial
+        self.history.stale.add(trial.id)
+        _mark(self._forbidden, trial.id, not trial.allowed)
+
+    @property
+    def misjudged(self) -> set[int]:
+        """The ids of the trials whose record the rules in hand disagree with."""
+        return self._forbidden ^ self._stored_forbidden if self.definition.rules else set()
+
+    def ruling(self, definition: Definition) -> Ruling:
+        """What the rules of a definition say of the trials."""
+        forbidden = frozenset(trial.id for trial in self.trials.values() if not definition.allows(trial))
+        return Ruling(definition.fingerprint, forbidden)
+
+
+def _mark(ids: set[int], member: int, belongs: bool) -> None:
+    if belongs:
+        ids.add(member)
+    else:
+        ids.discard(member)

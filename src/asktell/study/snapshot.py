@@ -1,0 +1,77 @@
+"""A study as a strategy sees it."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from asktell.context import Context
+from asktell.context.normalizer import Normalizer
+from asktell.context.observations import Observations
+from asktell.study.history import Role
+from asktell.study.ledger import Ledger
+
+
+def current_normalizer(ledger: Ledger) -> Normalizer:
+    """The normalizer of the results so far."""
+    history = ledger.history
+    history.refresh(ledger.trials)
+    definition = ledger.definition
+    sign = {name: definition.sign(name) for name in definition.outcomes}
+    return Normalizer.fit(definition.space, sign, history.outcomes[history.ids(Role.COMPLETE, Role.PARTIAL)])
+
+
+def _observations(ledger: Ledger, normalizer: Normalizer, role: Role) -> Observations:
+    history = ledger.history
+    ids = history.ids(role)
+    names = ledger.definition.outcomes
+    values = np.empty((len(ids), len(names)))
+    for column, name in enumerate(names):
+        values[:, column] = normalizer.normalize(name, history.outcomes[ids, column])
+    sem = history.sem[ids] / [normalizer.scale[name] for name in names]
+
+    limited = []
+    margins = []
+    for limit in ledger.definition.limits:
+        column = names.index(limit.outcome)
+        for side, bound in ((1, limit.low), (-1, limit.high)):
+            if bound is not None:
+                excess = values[:, column] - normalizer.normalize(limit.outcome, bound)
+                margins.append(side * normalizer.sign[limit.outcome] * excess)
+                limited.append(column)
+
+    objectives = len(ledger.definition.objectives)
+    return Observations(
+        X=history.X[ids],
+        Y=values[:, :objectives],
+        sem=sem[:, :objectives],
+        margins=np.array(margins).reshape(len(limited), len(ids)).T,
+        margin_sem=sem[:, limited],
+        feasible=history.feasible[ids],
+        ids=ids,
+    )
+
+
+def build_context(ledger: Ledger, fixed: dict[str, Any], memory: dict[str, Any], cache: dict[Any, Any]) -> Context:
+    """A snapshot, which later tells leave alone."""
+    normalizer = current_normalizer(ledger)
+    history = ledger.history
+    partial = _observations(ledger, normalizer, Role.PARTIAL)
+    pending = history.ids(Role.PENDING)
+    failed = history.ids(Role.FAILED)
+    seed = ledger.definition.seed % 2**64
+    return Context(
+        complete=_observations(ledger, normalizer, Role.COMPLETE),
+        partial=attrs.evolve(partial, feasible=np.zeros(len(partial), bool)),  # none of them is one to beat
+        pending=history.X[pending],
+        pending_ids=pending,
+        failed=history.X[failed],
+        failed_ids=failed,
+        next_id=ledger.next_id,
+        revision=ledger.revision,
+        region=ledger.definition.region(history.tried(), fixed),
+        seed=seed,
+        rng=np.random.default_rng([ledger.next_id, seed]),
+        memory=memory,
+        cache=cache,
+    )

@@ -1,0 +1,118 @@
+"""Journal entries as JSON. docs/storage.md describes the format; a change to a released one needs a new VERSION."""
+
+import base64
+import json
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from asktell.space.constraints import Allowed, Limit, Linear
+from asktell.space.parameters import Choice, Integer, Real
+from asktell.space.space import Space
+from asktell.study.definition import Definition, Ruling
+from asktell.study.storage.base import Entry
+from asktell.study.storage.migration import upgrade_entry
+from asktell.study.trial import NOTHING, Claim, Trial
+from asktell.values import FrozenDict, pack, unpack
+
+VERSION = 2
+Data = dict[str, Any]
+PARTS: dict[str, Any] = {part.__name__.lower(): part for part in (Real, Integer, Choice, Linear, Limit)}
+TRIAL_DEFAULTS = {field.name: field.default for field in attrs.fields(Trial)}
+
+
+def _convert_values(fields: Data, convert: Callable[[Any], Any]) -> Data:
+    """Packs or unpacks, in place, the choices among a parameter's fields."""
+    if "values" in fields:
+        fields["values"] = list(map(convert, fields["values"]))
+    if "when" in fields:
+        fields["when"] = {name: list(map(convert, values)) for name, values in fields["when"].items()}
+    return fields
+
+
+def _dump_part(part: Any) -> Data:
+    fields = attrs.asdict(part, recurse=False, filter=attrs.filters.exclude("withdrawn"))  # replaying finds those
+    return _convert_values({"type": type(part).__name__.lower(), **fields}, pack)
+
+
+def _load_part(fields: Data) -> Any:
+    return PARTS[fields.pop("type")](**_convert_values(fields, unpack))
+
+
+def _dump_definition(definition: Definition) -> Data:
+    table = definition.space.table
+    return {
+        "parameters": {name: _dump_part(parameter) for name, parameter in definition.space.by_name.items()},
+        "pool": None if table is None else base64.b64encode(table.astype("<f8").tobytes()).decode(),
+        "direction": definition.direction,
+        "constraints": [_dump_part(item) for item in definition.constraints if not isinstance(item, Allowed)],
+        "rule_count": definition.rule_count,
+        "seed": definition.seed,
+        "strategy": definition.strategy,
+    }
+
+
+def _load_definition(data: Data) -> Definition:
+    parameters = {name: _load_part(fields) for name, fields in data.pop("parameters").items()}
+    pool = data.pop("pool")
+    table = None if pool is None else np.frombuffer(base64.b64decode(pool), "<f8").reshape(-1, len(parameters))
+    constraints = [_load_part(fields) for fields in data.pop("constraints")]
+    return Definition(space=Space(parameters, table), constraints=constraints, **data)
+
+
+def _dump_ruling(ruling: Ruling) -> Data:
+    return {"fingerprint": ruling.fingerprint, "forbidden": sorted(ruling.forbidden)}
+
+
+def _load_ruling(data: Data) -> Ruling:
+    return Ruling(data["fingerprint"], frozenset(data["forbidden"]))
+
+
+def _dump_trial(trial: Trial) -> Data:
+    data = {name: value for name, usual in TRIAL_DEFAULTS.items() if (value := getattr(trial, name)) != usual}
+    data["params"] = {name: pack(value) for name, value in trial.params.items()}
+    if trial.claim:
+        data["claim"] = attrs.asdict(trial.claim)
+    return data
+
+
+def _load_trial(data: Data) -> Trial:
+    params = data["params"]
+    if dict in map(type, params.values()):
+        params = {name: unpack(value) for name, value in params.items()}
+    data["params"] = FrozenDict(params)
+    for name in ("outcomes", "notes", "sem"):
+        data[name] = FrozenDict(data[name]) if name in data else NOTHING
+    if "claim" in data:
+        data["claim"] = Claim(**data["claim"])
+    return Trial(**data)
+
+
+class _Codec(NamedTuple):
+    dump: Callable[[Any], Data]
+    load: Callable[[Data], Entry]
+
+
+# By the entry's kind, which is the name of its class in lower case.
+CODECS = {
+    "definition": _Codec(_dump_definition, _load_definition),
+    "ruling": _Codec(_dump_ruling, _load_ruling),
+    "trial": _Codec(_dump_trial, _load_trial),
+}
+
+
+def dump(entry: Entry) -> str:
+    """One entry as JSON."""
+    kind = type(entry).__name__.lower()
+    return json.dumps({"kind": kind, **CODECS[kind].dump(entry)}, separators=(",", ":"))
+
+
+def load(texts: Iterable[str]) -> list[Entry]:
+    """Entries from their JSON, in this format or an older one."""
+    entries = []
+    for data in json.loads(f"[{','.join(texts)}]"):  # one call is several times faster than one per entry
+        upgrade_entry(data)
+        entries.append(CODECS[data.pop("kind")].load(data))
+    return entries
