@@ -113,7 +113,8 @@ class Optimizer:
 
         Args:
             trial: A trial, its id, or the parameters of a point that was evaluated elsewhere.
-            result: A number or a dict of outcomes. None, NaN or infinity marks the trial failed.
+            result: A number or a dict of outcomes. None, NaN or infinity marks the trial failed; but in a dict,
+                None beside a measured objective means not measured, and a later `tell` may give just that key.
             sem: The result's known standard error, or a dict of them by outcome.
             params: What was really run, where it differs from what was asked.
             notes: JSON data to keep with the trial.
@@ -121,7 +122,7 @@ class Optimizer:
         study = self._study
 
         def finish(old: Trial, point: Params | None = params) -> Trial:
-            return transitions.once(old, transitions.with_result(study.definition, old, result, sem, point, notes))
+            return transitions.once(old, transitions.with_more(study.definition, old, result, sem, point, notes))
 
         with _showing(trial, result):
             if not isinstance(trial, Mapping):

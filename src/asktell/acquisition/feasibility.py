@@ -13,25 +13,32 @@ from asktell.surrogate.builtin import believe
 from asktell.surrogate.fitting import Fitter
 from asktell.surrogate.gp import GaussianProcess, marginals
 from asktell.surrogate.inputs import InputTransform
+from asktell.surrogate.kernels import Gaussian, Trend
 from asktell.surrogate.likelihood import Assumptions
-from asktell.surrogate.training import MAX_MODELLED, TrainingSet
+from asktell.surrogate.training import TrainingSet, subset
+from asktell.surrogate.classifier import classifier
 from asktell.values import Array
 
 KNEE = 10  # margins beyond this many times the median are compressed: only their sign matters
 FARTHEST = 10  # and beyond this many knees they are cut off
 SUCCESS_NOISE = 0.3  # assumed in each success or failure, which keeps a sharp border from shortening every lengthscale
-SUCCESS_SLACK = 0.3  # the estimate of success may fall this share of the way from the points that worked to a failure
-SUCCESS_SHARPNESS = 20  # a failure, unlike a broken limit, teaches nothing of the objective, so it is risked less
+MAX_CLASSIFIED = 128  # successes, and as many failures; each sweep of the classifier costs their number cubed
+# A failure, unlike a broken limit, teaches nothing of the objective. So no gain makes up for a poor chance of success:
+SUCCESS_MARGIN = 1.35  # standard deviations. The search picks where the model is too hopeful, so 3 in 10 still fail
+SUCCESS_SHARPNESS = 20  # how abruptly the weight falls below that
 SOFTNESS = 1e-6  # of the softplus that turns a score into a gain: small beside standardized results
 TAIL = 0.1  # the weight of its heavy tail, small enough to leave it increasing and convex
 
 
 class _Requirement(NamedTuple):
-    """A modelled quantity that must exceed a threshold. Its chance is Phi(sharpness (mean - threshold) / sigma)."""
+    """A modelled quantity that must exceed a threshold. Its weight is Phi(sharpness (u - margin)), with
+    u = (mean - threshold) / sigma.
+    """
 
     process: GaussianProcess
     threshold: float
-    sharpness: float
+    margin: float = 0
+    sharpness: float = 1
 
 
 def _limit(name: str, X: Array, margin: Array, sem: Array, inputs: InputTransform, fitter: Fitter) -> _Requirement:
@@ -39,28 +46,27 @@ def _limit(name: str, X: Array, margin: Array, sem: Array, inputs: InputTransfor
     knee = KNEE * (np.median(np.abs(margin[measured])) or 1)
     y = np.arcsinh(np.clip(margin[measured] / knee, -FARTHEST, FARTHEST))
     process = fitter.fit(name, inputs, X[measured], y, sem[measured] / knee, Assumptions())
-    return _Requirement(process, process.output(0.0), sharpness=1)
+    return _Requirement(process, process.output(0.0))
 
 
-def _success(worked: Array, failed: Array, inputs: InputTransform, fitter: Fitter) -> _Requirement:
-    """Success, as 1 or 0, must stay near its estimate at the points that worked.
-
-    Failures that strike at random lower the estimate everywhere alike, and so fence nothing off.
-    """
-    X = np.vstack([worked, failed[-MAX_MODELLED // 2 :]])
-    y = (np.arange(len(X)) < len(worked)).astype(float)
-    process = fitter.fit("success", inputs, X, y, np.full(len(X), SUCCESS_NOISE), Assumptions())
-    usual = float(process.fitted[: len(worked)].mean())
-    threshold = (1 - SUCCESS_SLACK) * usual + SUCCESS_SLACK * process.output(0.0)
-    return _Requirement(process, threshold, SUCCESS_SHARPNESS)
+def _success(training: TrainingSet, inputs: InputTransform, fitter: Fitter) -> _Requirement:
+    seen = training.observations
+    successes = seen.X[subset(seen.merit(), MAX_CLASSIFIED)]
+    X = np.vstack([successes, training.failed[-MAX_CLASSIFIED:]])
+    worked = np.arange(len(X)) < len(successes)
+    # A regression on ones and zeros finds which parameters matter.
+    smooth = Assumptions((Gaussian, Trend))  # so that a border is expected to run on as it has
+    regression = fitter.fit("success", inputs, X, worked.astype(float), np.full(len(X), SUCCESS_NOISE), smooth)
+    return _Requirement(classifier(regression, worked), 0, SUCCESS_MARGIN, SUCCESS_SHARPNESS)
 
 
 @attrs.frozen(eq=False)
 class FeasibilityModel:
-    """A process for each bound of each limit, and one for success, with their thresholds and sharpness."""
+    """A process for each bound of each limit, and one for success, with their thresholds, margins and sharpness."""
 
     processes: Sequence[GaussianProcess]
     thresholds: Tensor
+    margins: Tensor
     sharpness: Tensor
 
     @classmethod
@@ -73,16 +79,16 @@ class FeasibilityModel:
             if np.isfinite(margin).any()
         ]
         if len(training.failed):
-            requirements.append(_success(seen.X, training.failed, inputs, fitter))
+            requirements.append(_success(training, inputs, fitter))
         if not requirements:
             return None
-        processes, thresholds, sharpness = zip(*requirements, strict=True)
-        return cls(processes, inputs.tensor(np.array(thresholds)), inputs.tensor(np.array(sharpness)))
+        processes, *columns = zip(*requirements, strict=True)
+        return cls(processes, *inputs.tensor(np.array(columns)))
 
     def log_chance(self, X: Tensor) -> Tensor:
         """m x dim -> m"""
         mean, sigma = marginals(self.processes, X)
-        return torch.special.log_ndtr((mean - self.thresholds) * self.sharpness / sigma).sum(-1)
+        return torch.special.log_ndtr(((mean - self.thresholds) / sigma - self.margins) * self.sharpness).sum(-1)
 
     def believing(self, X: Tensor) -> tuple["FeasibilityModel", Array]:
         """The model after seeing just what it expects at X, and a mask of the points that it expects to pass."""

@@ -16,9 +16,9 @@ class Context:
     """The study in normalized form. Points lie in the unit cube, unless told from outside the bounds.
 
     Attributes:
-        complete: The complete trials. `X`, `Y` and the other properties are its columns.
-        partial: Other results that a model can learn from: those at a choice that has since been withdrawn. Of `K`
-            choices, the `j`-th withdrawn one appears as `(K + j + 0.5) / K`.
+        complete: The complete, fully measured trials. `X`, `Y` and the other properties are its columns.
+        partial: Other results that a model can learn from: those with an unmeasured outcome, and those at a choice
+            that has since been withdrawn. Of `K` choices, the `j`-th withdrawn one appears as `(K + j + 0.5) / K`.
         pending: The points being evaluated.
         pending_ids: Their ids.
         failed: The points whose evaluation failed.

@@ -54,6 +54,10 @@ class Observations:
         ids = np.full(len(X), NO_ID)
         return self.append(Observations(X, Y, np.full(Y.shape, np.nan), unknown, unknown, feasible, ids))
 
+    def varies(self) -> Array:
+        """A mask of the objectives that have been measured with different results."""
+        return np.fmax.reduce(self.Y, initial=-np.inf) > np.fmin.reduce(self.Y, initial=np.inf)
+
     def merit(self) -> Array:
         """A rough order of the rows, higher first: feasible ones by rank, then the others by their violation."""
         if self.Y.shape[1] == 1:
@@ -61,7 +65,7 @@ class Observations:
         else:
             import moocore
 
-            quality = -moocore.pareto_rank(-self.Y)
+            quality = -moocore.pareto_rank(-np.fmax(self.Y, np.fmin.reduce(self.Y)))  # unmeasured counts as worst
         if self.feasible.all():
             return quality
         violation = np.fmin(self.margins, 0).sum(1)  # an unmeasured margin is no violation

@@ -1,11 +1,12 @@
 """A model of one outcome that answers in the user's units."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 import torch
+from scipy import special
 
 from asktell.context import Context
 from asktell.context.normalizer import Normalizer
@@ -16,15 +17,68 @@ from asktell.surrogate.fitting import Fitter
 from asktell.surrogate.inputs import InputTransform
 from asktell.surrogate.isolation import isolated, seeded
 from asktell.surrogate.likelihood import Assumptions
-from asktell.surrogate.training import training_set
+from asktell.surrogate.outliers import MOST_TESTED, Neighbourhoods, Outlier
+from asktell.surrogate.outputs import LogWarp, MirroredLogWarp, NoWarp
+from asktell.surrogate.training import affordable
 from asktell.values import Array
 
 EXACT = 1e-3  # a standard deviation, on the model's scale, below which it resolves no noise
+WARP_EVIDENCE = 2  # in log posterior: a warp must be about seven times as probable as none
+SUSPICIOUS = 3  # standard deviations from its leave-one-out prediction, at which a result is tested as an outlier
+NOTICEABLE = 0.1  # if it is also off by this many standard deviations of all results; less is the model's own error
+SCREENINGS = 3  # rounds, as each outlier that goes can unmask smaller ones
+# The mean is taken over these quantiles. That leaves out the far tails, where a warp is a poor guide.
+MEAN_QUANTILES = special.ndtri(np.linspace(0.05, 0.95, 19))
 
 
-def _built_in(observations: Observations, context: Context) -> IndependentProcesses:
-    inputs = InputTransform(context.space)
-    return IndependentProcesses.fit("outcome", observations, inputs, Assumptions(), Fitter({}, 0))
+class Estimates(NamedTuple):
+    """The fields of a `Prediction`, each for n points."""
+
+    mean: Array
+    low: Array
+    high: Array
+    sem: Array
+
+
+class Suspect(NamedTuple):
+    """A trial whose result the others contradict, and what they lead one to expect there."""
+
+    id: int
+    outcome: str
+    value: float
+    expected: float
+    deviation: float
+
+
+def _built_in(observations: Observations, inputs: InputTransform) -> IndependentProcesses:
+    """The model of one outcome under the warp that its results favour: they may be skewed either way."""
+    fits = []
+    for warp in (NoWarp, LogWarp, MirroredLogWarp):
+        fitter = Fitter({}, 0)
+        model = IndependentProcesses.fit("outcome", observations, inputs, Assumptions(warp=warp), fitter)
+        fits.append((fitter.loss("outcome 0") + WARP_EVIDENCE * (warp is not NoWarp), model))
+    return min(fits, key=lambda fit: fit[0])[1]
+
+
+def _without_outliers(
+    observations: Observations, inputs: InputTransform
+) -> tuple[IndependentProcesses, dict[int, tuple[float, Outlier]]]:
+    """The model of one outcome, and by id the results that it leaves out."""
+    outliers: dict[int, tuple[float, Outlier]] = {}
+    most = MOST_TESTED * len(observations)
+    for _ in range(SCREENINGS):
+        y = observations.Y[:, 0]
+        neighbourhoods = Neighbourhoods(inputs, observations.X, y, observations.sem[:, 0])
+        plain = IndependentProcesses.fit("outcome", observations, inputs, Assumptions(), Fitter({}, 0))
+        residuals, variances = (part.numpy() for part in plain.processes[0].leave_one_out())
+        is_off = np.abs(residuals) > np.maximum(SUSPICIOUS * np.sqrt(variances), NOTICEABLE)
+        rows = np.union1d(neighbourhoods.gross(), np.flatnonzero(is_off & neighbourhoods.is_doubtful))
+        found = neighbourhoods.confirm(rows) if len(outliers) + len(rows) <= most else []
+        if not found:
+            break
+        outliers |= {int(observations.ids[outlier.row]): (y[outlier.row], outlier) for outlier in found}
+        observations = observations.select(~np.isin(observations.ids, list(outliers)))
+    return _built_in(observations, inputs), outliers
 
 
 @attrs.frozen(eq=False)
@@ -33,53 +87,68 @@ class OutcomeModel:
 
     Attributes:
         name: The outcome's name.
+        suspects: The results that it leaves out, because the others contradict them.
     """
 
     name: str
+    suspects: list[Suspect]
     _normalizer: Normalizer
-    _context: Context
     _surrogate: Surrogate
     _column: int
 
     @classmethod
-    def fit(
-        cls, context: Context, normalizer: Normalizer, make: Callable[..., Any] | None = None
-    ) -> dict[str, "OutcomeModel"]:
-        """A model of each column of the context's `Y`, named as in the normalizer; by a user's `make`, if given."""
-        observations = training_set(context).observations
-        surrogate: Surrogate | None = None
-        with isolated(len(observations)), seeded(0):
-            if make is not None:
-                from asktell.surrogate.botorch.user import UserModel
+    def fit(cls, observations: Observations, normalizer: Normalizer) -> "OutcomeModel":
+        """The built-in model of observations with one column, which is the normalizer's one outcome."""
+        (name,) = normalizer.sign
+        observations = affordable(observations)
+        with isolated(len(observations)), torch.no_grad():
+            surrogate, outliers = _without_outliers(observations, InputTransform(normalizer.space))
+        suspects = []
+        for key, (y, outlier) in sorted(outliers.items()):
+            value, expected = normalizer.restore(name, np.array([y, outlier.expected])).tolist()
+            suspects.append(Suspect(key, name, value, expected, outlier.deviation * normalizer.scale[name]))
+        return cls(name, suspects, normalizer, surrogate, 0)
 
-                surrogate = UserModel.fit(make, observations, context, "cpu")
-            surrogate = surrogate or _built_in(observations, context)
+    @classmethod
+    def fit_own(cls, make: Callable[..., Any], context: Context, normalizer: Normalizer) -> dict[str, "OutcomeModel"]:
+        """By objective, a user's model of them all; or nothing, if it cannot be fitted."""
+        from asktell.surrogate.botorch.user import UserModel
+
+        observations = affordable(context.observations)
+        with isolated(len(observations)), seeded(0):
+            surrogate = UserModel.fit(make, observations, context, "cpu")
         names = list(normalizer.sign)[: observations.Y.shape[1]]
-        return {name: cls(name, normalizer, context, surrogate, column) for column, name in enumerate(names)}
+        return {name: cls(name, [], normalizer, surrogate, i) for i, name in enumerate(names)} if surrogate else {}
 
     @property
     def _seen(self) -> Observations:
         return self._surrogate.observations
 
     def _in_user_units(self, z: Array) -> Array:
-        return self._normalizer.restore(self.name, self._surrogate.outputs[self._column].inverse(z))
-
-    def _unit(self) -> float:
-        """The user's units per unit of the model."""
-        return self._normalizer.scale[self.name] / float(self._surrogate.outputs[self._column].slope(np.zeros(1))[0])
+        with np.errstate(over="ignore"):
+            return self._normalizer.restore(self.name, self._surrogate.outputs[self._column].inverse(z))
 
     def _moments(self, X: Array) -> tuple[Array, Array, Array]:
         """The mean, its standard deviation and the noise variance, on the model's scale."""
         with isolated(len(self._seen)), torch.no_grad():
-            points = torch.as_tensor(X, device="cpu")
+            points = torch.as_tensor(X)
             parts = (*self._surrogate.marginals(points), self._surrogate.noise(points))
         mean, sigma, noise = (part[:, self._column].numpy() for part in parts)
         return mean, sigma, noise
 
-    def predict(self, X: Array) -> tuple[Array, Array, Array]:
-        """At each point: the mean, its standard error, and the standard deviation of a new result."""
-        mean, sigma, noise = self._moments(X)
-        return self._in_user_units(mean), self._unit() * sigma, self._unit() * np.sqrt(sigma**2 + noise)
+    def _estimates(self, mean: Array, sigma: Array, noise: Array, level: float) -> Estimates:
+        deviation = np.sqrt(sigma**2 + noise)
+        # Student's t, as the model's scale is itself fitted to the results, along with a lengthscale per column.
+        freedom = max(len(self._seen) / (1 + self._seen.X.shape[1]), 3)
+        reach = special.stdtrit(freedom, 0.5 + level / 2) * deviation
+        low, high = np.sort(self._in_user_units(np.array([mean - reach, mean + reach])), axis=0)
+        quantiles = self._surrogate.outputs[self._column].inverse(mean + MEAN_QUANTILES[:, None] * deviation)
+        sem = np.abs(self._in_user_units(mean + sigma) / 2 - self._in_user_units(mean - sigma) / 2)
+        return Estimates(self._normalizer.restore(self.name, quantiles.mean(0)), low, high, sem)
+
+    def predict(self, X: Array, level: float = 0.9) -> Estimates:
+        """At each point: the expected result, the interval that holds `level` of new results, and the mean's error."""
+        return self._estimates(*self._moments(X), level)
 
     def most_promising(self, ids: Sequence[int]) -> int | None:
         """Of these ids, that of the trial with the best estimate. None if the model has seen none of them."""
@@ -96,10 +165,12 @@ class OutcomeModel:
         z = self._seen.Y[:, self._column]
         return self._seen.X, self._in_user_units(z), np.lexsort((-z, ~self._seen.feasible))
 
-    def left_out(self) -> tuple[Array, Array]:
-        """The mean and the standard deviation of each result, as the built-in model predicts it from the others."""
+    def left_out(self, level: float = 0.9) -> Estimates:
+        """Each modelled result, as the built-in model predicts it from the others."""
+        model: Any = self._surrogate
         with isolated(len(self._seen)):
-            own = isinstance(self._surrogate, IndependentProcesses)
-            model: Any = self._surrogate if own else _built_in(self._seen, self._context)
+            if not isinstance(model, IndependentProcesses):
+                inputs = InputTransform(self._normalizer.space)
+                model = IndependentProcesses.fit("outcome", self._seen, inputs, Assumptions(), Fitter({}, 0))
             residuals, variances = (part.numpy() for part in model.processes[self._column].leave_one_out())
-        return self._in_user_units(self._seen.Y[:, self._column] - residuals), self._unit() * np.sqrt(variances)
+        return self._estimates(self._seen.Y[:, self._column] - residuals, np.sqrt(variances), 0 * variances, level)

@@ -1,7 +1,6 @@
 """`predict` and `recommend`, and the models behind them."""
 
 from collections.abc import Callable, Mapping
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -9,7 +8,8 @@ import numpy as np
 
 from asktell.context import Context
 from asktell.context.normalizer import Normalizer
-from asktell.errors import InvalidValue, unknown
+from asktell.context.observations import Observations
+from asktell.errors import InvalidValue, unknown, warn
 from asktell.insight import front
 from asktell.study.snapshot import build_context, current_normalizer
 from asktell.study.study import Study
@@ -76,24 +76,33 @@ class Predictor:
             models = self._models
             if name in models:
                 return models[name]
-            surrogate = self._surrogate if name in self._study.definition.objectives else None
             context = build_context(self._study, {}, {}, {})
-            context, normalizer = (context, current_normalizer(self._study)) if surrogate else self._only(name, context)
-        if not len(context.observations):
+            own = self._surrogate if name in self._study.definition.objectives else None
+            all_outcomes = current_normalizer(self._study)
+            observations, normalizer = self._only(name, context)
+        if not len(observations):
             raise InvalidValue(f"No complete trial has a value of {name!r} yet. Tell a result first.")
-        models |= OutcomeModel.fit(context, normalizer, surrogate)
+        if own:
+            models |= OutcomeModel.fit_own(own, context, all_outcomes)
+        if name not in models:
+            models[name] = OutcomeModel.fit(observations, normalizer)
+            for suspect in models[name].suspects:
+                warn(
+                    f"Trial {suspect.id} looks wrong: its {name} is {suspect.value:.6g}, where the other results suggest "
+                    f"{suspect.expected:.3g} \u00b1 {suspect.deviation:.2g}. The model leaves it out. If it was mistyped, "
+                    "correct it; if it may be true, replicate it."
+                )
         return models[name]
 
-    def _only(self, name: str, context: Context) -> tuple[Context, Normalizer]:
-        """The context as if this outcome were the one objective, and its normalizer."""
+    def _only(self, name: str, context: Context) -> tuple[Observations, Normalizer]:
+        """The measurements of one outcome, as if it were the one objective, and their normalizer."""
         observations = context.observations
         trials = [self._study.trials[i] for i in observations.ids]
         values = np.array([trial.outcomes.get(name) for trial in trials], dtype=float)[:, None]
         sem = np.array([trial.sem.get(name) for trial in trials], dtype=float)[:, None]
         normalizer = Normalizer.fit(context.space, {name: self._study.definition.sign(name)}, values)
         alone = attrs.evolve(observations, Y=normalizer.normalize(name, values), sem=sem / normalizer.scale[name])
-        measured = alone.select(np.isfinite(values[:, 0]))
-        return attrs.evolve(context, complete=measured, partial=measured.select(slice(0))), normalizer
+        return alone.select(np.isfinite(values[:, 0])), normalizer
 
     def predict(self, params: Mapping[str, Any], level: float) -> dict[str, Prediction]:
         """By outcome, the estimate at a point."""
@@ -102,12 +111,7 @@ class Predictor:
         names = self.outcomes()
         space = self._study.definition.space
         X = space.encode([space.complete(space.accept(params)[0])])
-        z = NormalDist().inv_cdf(0.5 + level / 2)
-        predictions = {}
-        for name in names:
-            mean, sem, deviation = (float(part[0]) for part in self.model(name).predict(X))
-            predictions[name] = Prediction(mean, mean - z * deviation, mean + z * deviation, sem)
-        return predictions
+        return {name: Prediction(*(float(part[0]) for part in self.model(name).predict(X, level))) for name in names}
 
     def recommend(self) -> Trial:
         """The feasible trial with the best estimate, among those within today's space."""

@@ -1,7 +1,8 @@
 """The one way from a context to a batch, which every model-based strategy takes with a recipe of its own."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +15,7 @@ from asktell.context import Context
 from asktell.context.observations import Observations
 from asktell.search.maximize import is_clear
 from asktell.search.moves import Box
+from asktell.search.screening import checks, screened
 from asktell.search.sequential import Beliefs, SequentialSearch
 from asktell.search.trust_region import TrustRegion
 from asktell.space.points import first_of_each
@@ -21,8 +23,10 @@ from asktell.surrogate.base import Surrogate
 from asktell.surrogate.builtin import IndependentProcesses
 from asktell.surrogate.fitting import Fitter
 from asktell.surrogate.inputs import InputTransform
+from asktell.surrogate.isolation import isolated
 from asktell.surrogate.likelihood import Assumptions
-from asktell.surrogate.training import TrainingSet
+from asktell.surrogate.outputs import NoWarp
+from asktell.surrogate.training import TrainingSet, training_set
 from asktell.values import Array
 
 MAX_SEARCHES = 128  # a larger batch takes several points from each search
@@ -38,6 +42,7 @@ class Recipe:
         device: Where the models run.
         surrogate: The user's function that makes a BoTorch model, or None.
         maximize: False shows the surrogate and the acquisition results in which lower is better.
+        every_objective: Keeps the objectives that have not varied yet, as a user's functions expect them all.
     """
 
     acquisition: Acquisition
@@ -45,16 +50,30 @@ class Recipe:
     device: str
     surrogate: Callable[..., Any] | None = None
     maximize: bool = True
+    every_objective: bool = False
+
+
+@contextmanager
+def open_pipeline(context: Context, recipe: Recipe) -> Iterator["Pipeline"]:
+    """The pipeline of one ask, apart from the caller's global settings."""
+    training = training_set(context, recipe.every_objective)
+    with isolated(len(training.observations)):
+        yield Pipeline(context, training, recipe)
 
 
 class Pipeline:
-    """The models of one ask, each fitted when it is first needed. Use it within `isolated`."""
+    """The models of one ask, each fitted when it is first needed.
+
+    Attributes:
+        observations: The results that they learn from.
+    """
 
     def __init__(self, context: Context, training: TrainingSet, recipe: Recipe) -> None:
         self._context = context
-        self._training = training
         self._recipe = recipe
         self._inputs = InputTransform(context.space, recipe.device)
+        self._training = screened(context, training, self._inputs)
+        self.observations = self._training.observations
         self._fitter = Fitter(context.memory, context.revision)
 
     def _fit(self, name: str, observations: Observations, inputs: InputTransform) -> Surrogate:
@@ -66,12 +85,15 @@ class Pipeline:
 
             if model := UserModel.fit(recipe.surrogate, observations, self._context, recipe.device):
                 return model
-        return IndependentProcesses.fit(name, observations, inputs, recipe.assumptions, self._fitter)
+        assumptions = recipe.assumptions
+        if observations.Y.shape[1] > 1:  # a warp would change which trade-offs add most to the hypervolume
+            assumptions = attrs.evolve(assumptions, warp=NoWarp)
+        return IndependentProcesses.fit(name, observations, inputs, assumptions, self._fitter)
 
     @cached_property
     def surrogate(self) -> Surrogate:
         """The model of the whole space."""
-        return self._fit("objective", self._training.observations, self._inputs)
+        return self._fit("objective", self.observations, self._inputs)
 
     @cached_property
     def _feasibility(self) -> FeasibilityModel | None:
@@ -84,12 +106,12 @@ class Pipeline:
 
     @cached_property
     def _global_search(self) -> SequentialSearch:
-        return self._search(self.surrogate, self._training.observations, Box.whole(self._context.dim))
+        return self._search(self.surrogate, self.observations, Box.whole(self._context.dim))
 
     @cached_property
     def _local_search(self) -> SequentialSearch:
         space = self._context.space
-        region = TrustRegion.around_best(self._training.observations, space)
+        region = TrustRegion.around_best(self.observations, space)
         inputs = InputTransform(space, self._recipe.device, region.box.centre, region.basis)
         return self._search(self._fit("local", region.neighbours, inputs), region.neighbours, region.box)
 
@@ -97,7 +119,8 @@ class Pipeline:
         """`n` points, each chosen in view of those before it; in the trust region if `is_local` says so of its id."""
         context = self._context
         share = math.ceil(n / MAX_SEARCHES)
-        X = context.pending[:0]
+        doubted = self._training.doubted
+        X = context.pending[:0] if doubted is None or not len(doubted) else checks(context, doubted[:n])
         while len(X) < n:
             now = context.with_pending(X) if len(X) else context
             ranked = self._local_search.next(now.region, now.pending) if is_local(now.next_id) else None

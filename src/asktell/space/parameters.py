@@ -16,6 +16,7 @@ import attrs
 import numpy as np
 
 from asktell.errors import InvalidType, InvalidValue
+from asktell.space.scales import knee, spans_decades
 from asktell.values import Array, finite, is_number, normal_text, plain, whole
 
 Condition = Mapping[str, tuple[Any, ...]]
@@ -266,7 +267,8 @@ class Choice(Parameter):
 
     Attributes:
         values: The values, which come back as given.
-        ordered: Neighbours in the list are alike. Numbers are then modelled by their value.
+        ordered: Neighbours in the list are alike. Numbers are then modelled by their value, on a log scale if
+            they are spread over decades.
         when: The values of other parameters under which this one exists.
         withdrawn: Filled in by a study: the values that it once had, each with its number.
     """
@@ -356,19 +358,37 @@ class Choice(Parameter):
         return self._sorted[0], self._sorted[-1]
 
     @cached_property
+    def log(self) -> bool:  # type: ignore[override]
+        """Whether its numbers are modelled on a log scale."""
+        return self.numeric and spans_decades(self._sorted)
+
+    @cached_property
+    def _knee(self) -> float:
+        return knee(self._sorted)
+
+    def _scaled(self, numbers: Array) -> Array:
+        return np.arcsinh(numbers / self._knee) if self.log else numbers
+
+    @cached_property
     def _span(self) -> tuple[float, float]:
         """Where the unit interval starts, and its width."""
-        low, high = self.bounds
+        low, high = self._scaled(np.array(self.bounds))
         gap = (high - low) / (self.size - 1) if self.size > 1 else 1.0
         return low - gap / 2, high - low + gap
 
     def to_unit(self, numbers: Array) -> Array:
         """Numbers in the unit interval."""
-        return (numbers - self._span[0]) / self._span[1]
+        return (self._scaled(numbers) - self._span[0]) / self._span[1]
 
     def from_unit(self, unit: Array) -> Array:
         """The numbers of the nearest choices."""
-        return self.nearest(self._span[0] + unit * self._span[1])
+        return self._sorted[np.searchsorted(self._borders, unit)]
+
+    @cached_property
+    def _borders(self) -> Array:
+        """The unit values halfway between neighbouring choices."""
+        units = self.to_unit(self._sorted)
+        return (units[1:] + units[:-1]) / 2
 
     def nearest(self, numbers: Array) -> Array:
         """The numbers moved to those of the nearest choices."""

@@ -12,7 +12,6 @@ from asktell.space.points import first_of_each
 from asktell.space.space import Space
 from asktell.strategies.design import design_then
 from asktell.strategies.options import EVERYTHING, usable_device
-from asktell.surrogate.training import training_set
 from asktell.values import Array
 
 PATIENCE = {"global": 1, "local": 2}  # results without a new best, after which the other step takes over
@@ -35,17 +34,14 @@ class Auto:
     def _from_model(self, context: Context, n: int) -> Array:
         # Imported here, so that opening a study and telling it results load no torch.
         from asktell.acquisition.builtin import expected_improvement
-        from asktell.search.pipeline import Pipeline, Recipe
-        from asktell.surrogate.isolation import isolated
+        from asktell.search.pipeline import Recipe, open_pipeline
         from asktell.surrogate.likelihood import Assumptions
-        from asktell.surrogate.outputs import LogWarp, NoWarp
+        from asktell.surrogate.outputs import LogWarp
 
-        training = training_set(context)
-        # A warp would change which trade-offs add most to the hypervolume.
-        assumptions = Assumptions(warp=LogWarp if context.Y.shape[1] == 1 else NoWarp, pessimism=1)
+        assumptions = Assumptions(warp=LogWarp, pessimism=1)
         recipe = Recipe(partial(expected_improvement, augmented=True), assumptions, self.device)
-        with isolated(len(training.observations)):
-            return Pipeline(context, training, recipe).batch(n, local_steps(context, training.observations, n))
+        with open_pipeline(context, recipe) as pipeline:
+            return pipeline.batch(n, local_steps(context, pipeline.observations, n))
 
 
 def local_steps(context: Context, observations: Observations, n: int) -> Callable[[int], bool]:

@@ -15,11 +15,10 @@ from asktell.context.model_context import ModelContext
 from asktell.errors import InvalidType, InvalidValue
 from asktell.strategies.design import design_then
 from asktell.strategies.options import EVERYTHING, usable_device
-from asktell.surrogate.training import training_set
 from asktell.values import Array, finite
 
 if TYPE_CHECKING:
-    from asktell.search.pipeline import Pipeline, Recipe
+    from asktell.search.pipeline import Recipe
     from asktell.surrogate.likelihood import Assumptions
 
 
@@ -30,15 +29,10 @@ def _assumptions(smooth: bool, maximize: bool = True) -> "Assumptions":
     return Assumptions((Gaussian if smooth else Matern, Trend), pessimism=1 if maximize else -1)
 
 
-def _global_steps(context: Context, n: int, recipe: "Recipe", check: Callable[["Pipeline"], None] | None) -> Array:
-    from asktell.search.pipeline import Pipeline
-    from asktell.surrogate.isolation import isolated, seeded
+def _global_steps(context: Context, n: int, recipe: "Recipe") -> Array:
+    from asktell.search.pipeline import open_pipeline
 
-    training = training_set(context)
-    with isolated(len(training.observations)), seeded(int(context.rng.integers(2**63)), recipe.device):
-        pipeline = Pipeline(context, training, recipe)
-        if check:
-            check(pipeline)
+    with open_pipeline(context, recipe) as pipeline:
         return pipeline.batch(n)
 
 
@@ -76,24 +70,23 @@ class Bayes:
 
     def propose(self, context: Context, n: int) -> Array:
         """The next `n` points."""
-        return design_then(self._from_model, context, n)
+        return design_then(self._from_model, context, n, every_objective=True)
 
     def _from_model(self, context: Context, n: int) -> Array:
         from asktell.acquisition.botorch.user import UserAcquisition
-        from asktell.search.pipeline import Recipe
+        from asktell.search.pipeline import Recipe, open_pipeline
         from asktell.surrogate.isolation import seeded
 
         acquisition = UserAcquisition(self.acquisition, context, self.maximize, self.device)
         assumptions = _assumptions(self.smooth, self.maximize)
-
-        def rehearse(pipeline: "Pipeline") -> None:
-            surrogate = pipeline.surrogate
-            with seeded(0, self.device):  # the points must not depend on whether there was a rehearsal
-                acquisition.rehearse(surrogate)
-            context.cache["rehearsed"] = True
-
-        recipe = Recipe(acquisition, assumptions, self.device, self.surrogate, self.maximize)
-        return _global_steps(context, n, recipe, None if "rehearsed" in context.cache else rehearse)
+        recipe = Recipe(acquisition, assumptions, self.device, self.surrogate, self.maximize, every_objective=True)
+        with seeded(int(context.rng.integers(2**63)), self.device), open_pipeline(context, recipe) as pipeline:
+            if "rehearsed" not in context.cache:
+                surrogate = pipeline.surrogate
+                with seeded(0, self.device):  # the points must not depend on whether there was a rehearsal
+                    acquisition.rehearse(surrogate)
+                context.cache["rehearsed"] = True
+            return pipeline.batch(n)
 
 
 @attrs.frozen
@@ -112,7 +105,7 @@ class EI:
         from asktell.acquisition.builtin import expected_improvement
         from asktell.search.pipeline import Recipe
 
-        return _global_steps(context, n, Recipe(expected_improvement, _assumptions(smooth=False), self.device), None)
+        return _global_steps(context, n, Recipe(expected_improvement, _assumptions(smooth=False), self.device))
 
 
 def _beta(beta: float | None) -> float | None:
@@ -143,4 +136,4 @@ class LCB:
 
         # The bound explores by its nature, and a smoother model lets it settle sooner.
         recipe = Recipe(partial(confidence_bound, beta=self.beta), _assumptions(smooth=True), self.device)
-        return _global_steps(context, n, recipe, None)
+        return _global_steps(context, n, recipe)

@@ -12,11 +12,17 @@ MIN_DESIGN = 2  # one result has no scale
 MAX_DESIGN = 10  # from here on even a poor model chooses better than chance
 
 
-def design_then(model: Callable[[Context, int], Array], context: Context, n: int, centre: bool = False) -> Array:
+def design_then(
+    model: Callable[[Context, int], Array],
+    context: Context,
+    n: int,
+    centre: bool = False,
+    every_objective: bool = False,
+) -> Array:
     """Space-filling points while there is too little to model, and points from `model` for the rest."""
     tried = np.vstack([context.observations.X, context.pending, context.failed])
     missing = max(_size(context, centre) - len(tried), 0)
-    count = min(n, missing) if _can_be_modelled(context) else n
+    count = min(n, missing) if _can_be_modelled(context, every_objective) else n
     if not count:
         return model(context, n)
     X = sobol_points(context, count)
@@ -35,10 +41,12 @@ def _size(context: Context, centre: bool) -> int:
     return int(min(max(MIN_DESIGN + centre, context.dim + centre, levels), MAX_DESIGN))
 
 
-def _can_be_modelled(context: Context) -> bool:
-    """Whether the results differ in any way."""
+def _can_be_modelled(context: Context, every_objective: bool) -> bool:
+    """Whether the results differ, or some break a limit. A user's model needs results with `every_objective`."""
     results = context.observations
-    return len(results) >= MIN_DESIGN and (np.ptp(results.Y, axis=0).any() or not results.feasible.all())
+    if every_objective:
+        results = results.select(np.isfinite(results.Y).all(1))
+    return len(results) >= MIN_DESIGN and bool(results.varies().any() or (results.margins < 0).any())
 
 
 def _cover_levels(context: Context, tried: Array, X: Array) -> None:

@@ -178,6 +178,10 @@ class Definition:
                 return all(rule.rule(dict(trial.params)) for rule in self.rules)
         return trial.allowed
 
+    def is_measured(self, trial: Trial) -> bool:
+        """Whether the trial has a value of every objective and limited outcome."""
+        return None not in map(trial.outcomes.get, self.outcomes)
+
     def judge(self, trial: Trial) -> Trial:
         """The trial with the `value`, `allowed` and `feasible` that follow from this definition."""
         allowed = not self.rule_count or self.allows(trial)
@@ -186,6 +190,7 @@ class Definition:
         feasible = (
             complete
             and allowed
+            and self.is_measured(trial)
             and all(limit.met_by(trial.outcomes) for limit in self.limits)
             and (self.polytope is None or self.polytope.met_by(trial.params))
         )

@@ -66,6 +66,8 @@ class History:
     def _role(self, trial: Trial) -> Role:
         if self._definition.space.is_withdrawn(trial.params):
             return Role.PARTIAL if trial.status == "complete" else Role.NONE
+        if trial.status == "complete" and not self._definition.is_measured(trial):
+            return Role.PARTIAL
         return ROLES[trial.status]
 
     def _grow(self, rows: int) -> None:

@@ -9,30 +9,36 @@ import attrs
 
 from asktell.errors import InvalidType, InvalidValue, unknown, warn
 from asktell.study.definition import Definition
-from asktell.study.trial import NOTHING, Trial
+from asktell.study.trial import Trial
 from asktell.values import FrozenDict, finite, number, to_json
 
 
-def _outcomes(definition: Definition, result: Any) -> FrozenDict:
-    """The told outcomes by name, with None for NaN and infinity."""
+def _told(definition: Definition, result: Any) -> dict[str, float | None]:
+    """A result by outcome. None stands for not measured; NaN and infinity stay."""
     if result is None:
-        return NOTHING
+        return {}
     if not isinstance(result, Mapping):
         if len(definition.outcomes) > 1:
             raise InvalidType(f"The result must be a dict of {definition.outcomes}, not {result!r:.80}.")
-        result = {definition.outcomes[0]: number(result, "The result")}
-    elif not definition.named and list(result) != ["value"]:
+        return {definition.outcomes[0]: number(result, "The result")}
+    if not definition.named and list(result) != ["value"]:
         raise InvalidType(
             "A result given as a dict needs a named objective: create the Optimizer with "
             f"direction={{{next(iter(result), 'loss')!r}: {definition.direction!r}}}, or tell a number."
         )
     if missing := [name for name in definition.outcomes if name not in result]:
-        raise InvalidValue(f"The result lacks {missing}; it has {list(result)}. Give every objective and limit.")
-    values = {
-        str(name): math.nan if value is None else number(value, f"Outcome {name!r} (text belongs in notes=)")
+        raise InvalidValue(
+            f"The result lacks {missing}; it has {list(result)}. Give every objective and limit, with None for one "
+            "that was not measured."
+        )
+    return {
+        str(name): None if value is None else number(value, f"Outcome {name!r} (text belongs in notes=)")
         for name, value in result.items()
     }
-    return FrozenDict({name: value if math.isfinite(value) else None for name, value in values.items()})
+
+
+def _finite_or_none(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None
 
 
 def _standard_errors(definition: Definition, sem: Any, outcomes: Mapping[str, Any]) -> FrozenDict:
@@ -73,8 +79,10 @@ def with_result(
     definition: Definition, trial: Trial, result: Any, sem: Any = None, params: Any = None, notes: Any = None
 ) -> Trial:
     """The trial as it stands with this result, whatever it held before."""
-    outcomes = _outcomes(definition, result)
-    complete = all(outcomes.get(name) is not None for name in definition.outcomes)
+    told = _told(definition, result)
+    measured = [value for name in definition.objectives if (value := told.get(name)) is not None]
+    complete = bool(measured) and all(map(math.isfinite, measured))
+    outcomes = FrozenDict({name: _finite_or_none(value) for name, value in told.items()})
     trial = attrs.evolve(
         trial,
         status="complete" if complete else "failed",
@@ -86,13 +94,37 @@ def with_result(
     return definition.judge(trial if params is None else placed(definition, trial, params))
 
 
+def with_more(
+    definition: Definition, trial: Trial, result: Any, sem: Any = None, params: Any = None, notes: Any = None
+) -> Trial:
+    """As `with_result`, but a complete trial keeps the outcomes and errors that the result leaves out."""
+    if trial.status == "complete" and isinstance(result, Mapping):
+        given = {name: value for name, value in result.items() if value is not None}
+        result = dict.fromkeys(definition.outcomes) | trial.outcomes | given
+        sem = {**trial.sem, **sem} if isinstance(sem, Mapping) else sem
+    return with_result(definition, trial, result, sem, params, notes)
+
+
+def keeps_result(old: Trial, new: Trial) -> bool:
+    """Whether `new` has the result of `old`, and at most fills its gaps."""
+    if old.status != "complete":
+        return old.status == "pending" or same_result(old, new)
+    measured = [name for name, value in old.outcomes.items() if value is not None]
+    return (
+        (old.status, old.params) == (new.status, new.params)
+        and all(old.outcomes[name] == new.outcomes.get(name) for name in measured)
+        and all(old.sem.get(name) == new.sem.get(name) for name in measured)
+    )
+
+
 def same_result(one: Trial, other: Trial) -> bool:
+    """Whether they differ in no more than notes and reasons."""
     return (one.status, one.outcomes, one.params, one.sem) == (other.status, other.outcomes, other.params, other.sem)
 
 
 def once(old: Trial, new: Trial) -> Trial:
     """`new`, unless it would overwrite a different result."""
-    if old.status == "pending" or same_result(old, new):
+    if keeps_result(old, new):
         return new
     raise InvalidValue(
         f"Trial {old.id} is already {old.status}{f' with {old.outcomes}' if old.outcomes else ''}. "
@@ -101,10 +133,12 @@ def once(old: Trial, new: Trial) -> Trial:
 
 
 def failed(trial: Trial, reason: str) -> Trial:
+    """The trial, marked so. One that has already failed keeps its reason unless given another."""
     if trial.status == "failed":
         return attrs.evolve(trial, reason=str(reason) or trial.reason)
     return attrs.evolve(trial, status="failed", value=None, feasible=False, reason=str(reason))
 
 
 def discarded(trial: Trial, reason: str) -> Trial:
+    """The trial, withdrawn."""
     return attrs.evolve(trial, status="discarded", value=None, feasible=False, reason=str(reason))

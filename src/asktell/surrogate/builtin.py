@@ -29,41 +29,51 @@ def believe(processes: Sequence[GaussianProcess], X: Tensor) -> tuple[list[Gauss
 
 @attrs.frozen(eq=False)
 class IndependentProcesses:
-    """A `Surrogate`."""
+    """A `Surrogate`.
+
+    Attributes:
+        processes: Each has seen the results in which its objective was measured.
+        observations: All of those, with the processes' estimates for what was not.
+        fitted: The observations without their noise (n x objectives).
+    """
 
     processes: Sequence[GaussianProcess]
     observations: Observations
+    fitted: Array
 
     @classmethod
     def fit(
         cls, name: str, observations: Observations, inputs: InputTransform, assumptions: Assumptions, fitter: Fitter
     ) -> "IndependentProcesses":
         """The name is that under which the fitter remembers the hyperparameters."""
-        processes = [
-            fitter.fit(f"{name} {i}", inputs, observations.X, y, sem, assumptions)
-            for i, (y, sem) in enumerate(zip(observations.Y.T, observations.sem.T, strict=True))
-        ]
-        return cls(processes, transformed(observations, [process.output for process in processes]))
+        X = observations.X
+        processes = []
+        fitted = np.empty(observations.Y.shape)
+        for i, (y, sem) in enumerate(zip(observations.Y.T, observations.sem.T, strict=True)):
+            rows = np.isfinite(y)
+            process = fitter.fit(f"{name} {i}", inputs, X[rows], y[rows], sem[rows], assumptions)
+            processes.append(process)
+            fitted[rows, i] = process.fitted.numpy(force=True)
+            if not rows.all():
+                fitted[~rows, i] = process.marginals(inputs.tensor(X[~rows]))[0].numpy(force=True)
+        seen = transformed(observations, [process.output for process in processes])
+        return cls(processes, attrs.evolve(seen, Y=np.where(np.isnan(seen.Y), fitted, seen.Y)), fitted)
 
     @property
     def outputs(self) -> list[OutputTransform]:
         return [process.output for process in self.processes]
 
-    @property
-    def fitted(self) -> Array:
-        """The observations without their noise (n x objectives)."""
-        return np.column_stack([process.fitted.numpy(force=True) for process in self.processes])
-
     def marginals(self, X: Tensor) -> tuple[Tensor, Tensor]:
         return marginals(self.processes, X)
 
     def noise(self, X: Tensor) -> Tensor:
-        return torch.stack([process.variances.mean() for process in self.processes]).expand(len(X), -1)
+        return torch.stack([process.variances.median() for process in self.processes]).expand(len(X), -1)
 
     def believing(self, X: Tensor, feasible: Array) -> "IndependentProcesses":
         processes, expected = believe(self.processes, X)
-        observations = self.observations.with_believed(X.numpy(force=True), expected.numpy(force=True), feasible)
-        return IndependentProcesses(processes, observations)
+        Y = expected.numpy(force=True)
+        observations = self.observations.with_believed(X.numpy(force=True), Y, feasible)
+        return IndependentProcesses(processes, observations, np.vstack([self.fitted, Y]))
 
     def botorch(self) -> "Model":
         from asktell.surrogate.botorch.builtin import BuiltInModel  # BoTorch takes a second to import

@@ -90,6 +90,10 @@ class Fitter:
         pessimism = assumptions.pessimism * float(np.mean(~inputs.coarse))
         return GaussianProcess.train(inputs, whole.features, hyperparameters, pessimism)
 
+    def loss(self, name: str) -> float:
+        """The negative log posterior of that process's last fit."""
+        return self.memory["fits"][name].get("loss", np.inf)
+
     def _renew(self, state: dict[str, Any], function: NegativeLogPosterior, results: int) -> None:
         theta = _recall(function, state.get("theta", {}))
         optima = [_minimize(function, theta, WARM_STEPS)] if state else []
@@ -97,7 +101,7 @@ class Fitter:
             optima.append(_minimize(function, function.fresh_start(), FRESH_STEPS))
             state["restarted"] = self.revision
         if good := [optimum for optimum in optima if np.isfinite(optimum.loss)]:
-            theta = min(good, key=lambda optimum: optimum.loss).theta
+            state["loss"], theta = min(good, key=lambda optimum: optimum.loss)
         elif not self.memory.get("fit failed"):
             warn("Fitting the model failed. Its last good settings are used until a fit succeeds.")
             self.memory["fit failed"] = True

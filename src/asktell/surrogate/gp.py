@@ -113,6 +113,14 @@ class GaussianProcess:
         output = hyperparameters.warped.transform
         return cls(inputs, output, kernel, mean, hyperparameters.noise, features, variances, factor, whitened, fitted)
 
+    def with_results(self, z: Tensor, variances: Tensor, mean: float) -> "GaussianProcess":
+        """The same kernel at the same points, with other results and a given prior mean."""
+        K = self.kernel(self.features, self.features)
+        factor = cholesky(K + variances.diag(), K.diagonal())
+        whitened = _whiten(factor, (z - mean)[None])[0]
+        fitted = mean + K @ _unwhiten(factor, whitened[None])[0]
+        return attrs.evolve(self, mean=mean, variances=variances, factor=factor, whitened=whitened, fitted=fitted)
+
     def marginals(self, X: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and the standard deviation at each point: m x dim -> m, m"""
         return _Marginals.apply(self.inputs(X), self)

@@ -64,6 +64,22 @@ class LogGap:
         return 1 / ((self.best - y + self.offset) * self.standardize.spread)
 
 
+@attrs.frozen
+class Mirrored:
+    """z = -g(-y)"""
+
+    g: OutputTransform
+
+    def __call__(self, y: Any) -> Any:
+        return -self.g(-y)
+
+    def inverse(self, z: Any) -> Any:
+        return -self.g.inverse(-z)
+
+    def slope(self, y: Array) -> Array:
+        return self.g.slope(-y)
+
+
 class Warped(NamedTuple):
     """The training results under one transform, and their derivatives by its k log hyperparameters."""
 
@@ -124,3 +140,14 @@ class LogWarp:
         dz = (dt - dt.sum() / len(z)) / standardize.spread - z * dlog_spread
         slope = 1 / (shifted * standardize.spread)
         return Warped(LogGap(self._best, offset, standardize), z, slope, dz[:, None], (dt - dlog_spread)[:, None])
+
+
+class MirroredLogWarp(LogWarp):
+    """For results that crowd at the bad end and have a long tail of good ones, as yields often do."""
+
+    def __init__(self, y: Array) -> None:
+        super().__init__(-y)
+
+    def at(self, values: Array) -> Warped:
+        transform, z, slope, dz, dlog_slope = super().at(values)
+        return Warped(Mirrored(transform), -z, slope, -dz, dlog_slope)

@@ -8,16 +8,33 @@ from asktell.context.observations import Observations
 from asktell.values import Array
 
 MAX_MODELLED = 1000  # results that a model is conditioned on, at a cost of their number cubed
-OUTLIER_GAP = 1000  # a result this many times farther from the best than the others is a penalty or an overflow
+PENALTY_GAP = 1000  # a result this many times farther from the best than the others is a penalty or an overflow
+EARLY_RESULTS = 5  # spread over the space, and so a measure of its ordinary gaps
 EDGE = 1e-9  # rounding may put a point on a bound this far outside the cube
 
 
 @attrs.frozen(eq=False)
 class TrainingSet:
-    """The results to model, of which the feasible ones are those to beat, and the points that failed."""
+    """What the models of an ask learn from.
+
+    Attributes:
+        observations: The results, of which the feasible ones are those to beat.
+        failed: The points that failed.
+        doubted: Points whose results are too good to believe until they have been checked, or None.
+    """
 
     observations: Observations
     failed: Array
+    doubted: Array | None = None
+
+    def with_attainable(self) -> "TrainingSet":
+        """A result from outside the space informs the model, but cannot be had again, and so is none to beat."""
+        seen = self.observations
+        attainable = seen.feasible & (np.abs(seen.X - 0.5) <= 0.5 + EDGE).all(1)
+        if not attainable.any():
+            # Where limits have been measured, the search is to find a feasible point first.
+            attainable = seen.feasible if np.isfinite(seen.margins).any() else np.ones(len(seen), bool)
+        return attrs.evolve(self, observations=attrs.evolve(seen, feasible=attainable))
 
 
 def subset(merit: Array, size: int) -> Array:
@@ -31,34 +48,45 @@ def subset(merit: Array, size: int) -> Array:
     return np.flatnonzero(chosen)
 
 
-def _outliers(y: Array) -> Array:
-    """A minority of results that are OUTLIER_GAP times farther from the best than all the others."""
-    gaps = y.max() - y
+def _penalties(y: Array) -> Array:
+    """A mask of a minority of results that are PENALTY_GAP times farther from the best than all the others."""
+    gaps = np.fmax.reduce(y) - y
+    measured = gaps[np.isfinite(gaps)]
+    if len(measured) < 3 or measured.max() <= PENALTY_GAP * np.sort(measured[:EARLY_RESULTS])[1]:
+        return np.zeros(len(y), bool)
     # A search that has converged leaves most results very close to the best. The earliest keep the scale.
-    ordinary = np.sort(gaps[:5])[min(1, len(y) - 1)]
-    ordered = np.sort(gaps)[max(2, (len(y) - 1) // 2) :]
-    jumps = np.flatnonzero((ordered[1:] > OUTLIER_GAP * ordered[:-1]) & (ordered[:-1] >= ordinary) & (ordered[:-1] > 0))
-    return gaps > ordered[jumps[0]] if len(jumps) else np.zeros(len(y), bool)
+    ordinary = np.sort(measured[:EARLY_RESULTS])[1]
+    worse_half = np.sort(measured)[max(2, (len(measured) - 1) // 2) :]
+    below = worse_half[:-1]
+    jumps = np.flatnonzero((worse_half[1:] > PENALTY_GAP * below) & (below >= ordinary) & (below > 0))
+    return gaps > below[jumps[0]] if len(jumps) else np.zeros(len(y), bool)
 
 
-def _attainable(observations: Observations) -> Array:
-    """A mask of the results to beat. One from outside the space informs the model, but cannot be had again."""
-    inside = (np.abs(observations.X - 0.5) <= 0.5 + EDGE).all(1)
-    attainable = observations.feasible & inside
-    if attainable.any():
-        return attainable
-    return observations.feasible if observations.margins.size else np.ones(len(observations), bool)
+def _varying_objectives(observations: Observations) -> Observations:
+    """Without the objectives that say nothing yet: the front of the others is the whole front."""
+    varies = observations.varies()
+    if varies.all() or not varies.any():
+        varies = np.isfinite(observations.Y).sum(0) > 0
+    if varies.all():
+        return observations
+    kept = attrs.evolve(observations, Y=observations.Y[:, varies], sem=observations.sem[:, varies])
+    return kept.select(np.isfinite(kept.Y).any(1))
 
 
-def training_set(context: Context) -> TrainingSet:
-    """Outliers as failures, and no more results than are affordable."""
-    observations = context.observations
+def affordable(observations: Observations) -> Observations:
+    """No more of them than a model can be conditioned on."""
+    if len(observations) <= MAX_MODELLED:
+        return observations
+    return observations.select(subset(observations.merit(), MAX_MODELLED))
+
+
+def training_set(context: Context, every_objective: bool = False) -> TrainingSet:
+    """Penalties as failures, and as many results as are affordable. A user's model needs `every_objective`."""
+    observations = context.observations if every_objective else _varying_objectives(context.observations)
     failed = context.failed
-    wild = np.any([_outliers(y) for y in observations.Y.T], axis=0)
-    if wild.any() and (~wild).sum() >= 2:
-        failed = np.vstack([failed, observations.X[wild]])
-        observations = observations.select(~wild)
-    observations = attrs.evolve(observations, feasible=_attainable(observations))
-    if len(observations) > MAX_MODELLED:
-        observations = observations.select(subset(observations.merit(), MAX_MODELLED))
-    return TrainingSet(observations, failed)
+    is_penalty = np.any([_penalties(y) for y in observations.Y.T], axis=0)
+    if is_penalty.any() and (~is_penalty).sum() >= 2:
+        failed = np.vstack([failed, observations.X[is_penalty]])
+        observations = observations.select(~is_penalty)
+    training = TrainingSet(observations, failed).with_attainable()
+    return attrs.evolve(training, observations=affordable(training.observations))

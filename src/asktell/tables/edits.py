@@ -1,6 +1,7 @@
 """What one row makes of one trial."""
 
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -84,12 +85,13 @@ class Edit:
     def _finish(self) -> None:
         row = self.row
         old = self.old
-        blank = [name for name in self._definition.outcomes if name not in row.outcomes]
-        if row.outcomes and not row.status:
-            for name in blank:
-                self._fault(name, "It is blank. Fill it in, or set the status to failed.")
-        if row.outcomes and not self.faults:
-            outcomes = dict.fromkeys(blank) | old.outcomes | _differing(row.outcomes, old.outcomes)
+        definition = self._definition
+        told = _differing(row.outcomes, old.outcomes)
+        outcomes = dict.fromkeys(definition.outcomes) | old.outcomes | told
+        if any(math.isfinite(value) for value in row.outcomes.values()):  # beside a filled cell, NaN is a blank
+            outcomes |= {name: old.outcomes.get(name) for name, value in told.items() if math.isnan(value)}
+        has_objective = any(outcomes[name] is not None for name in definition.objectives)
+        if row.outcomes and (has_objective or row.status) and not self.faults:
             sem = old.sem | _differing(row.sem, old.sem)
             try:
                 self.new = transitions.with_result(self._definition, self.new, outcomes, sem or None)

@@ -91,7 +91,8 @@ class Plan:
     def _add_unnumbered(self, rows: Sequence[Row], next_id: int) -> None:
         self.passed_over += [row for row in rows if not row.has_result]  # an experiment that is only planned
         edits = [self._edit(BLANK, row) for row in rows if row.has_result or row.faults]
-        drafts = [edit for edit in edits if edit is not None]
+        self.passed_over += [edit.row for edit in edits if edit and edit.new.status == "pending"]
+        drafts = [edit for edit in edits if edit and edit.new.status != "pending"]
         if not drafts:
             return
         study = self._study
@@ -118,7 +119,7 @@ class Plan:
         if (edit := self._edit(old, row)) is None:
             return
         new = edit.new
-        if row.sem and not is_on_record(row, new):
+        if (row.sem and not is_on_record(row, new)) or (row.outcomes and new.status == "pending"):
             self.passed_over.append(row)
         if new == old and not row.has_result:
             return
@@ -135,7 +136,7 @@ class Plan:
 def _replaces_result(old: Trial, new: Trial) -> bool:
     if new.status == "discarded":
         new = attrs.evolve(new, status=old.status)  # withdrawing a result needs no correction
-    return old.status != "pending" and not transitions.same_result(old, new)
+    return not transitions.keeps_result(old, new)
 
 
 def _conflict(old: Trial, new: Trial, row: Row) -> Finding:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from asktell.study.transitions import keeps_result
 from asktell.study.trial import Trial
 from asktell.tables.edits import Edit, new_notes
 from asktell.tables.formats.findings import Finding
@@ -44,9 +45,11 @@ class Matching:
 
         self._pair_repeats(_same_notes)
         self._pair_repeats(_compatible_notes)
-        # A sheet that repeats no row is another sheet, unless only its notes have changed.
+        # A sheet that repeats no row is another sheet, unless only its notes have changed or its gaps are filled.
         only_notes_differ = len(drafts) > 1 and all(any(self._twins(draft)) for draft in self.new)
-        if self._taken or only_notes_differ or correct:
+        unfinished = {_key(trial.params): trial for trial in self._free.values() if None in trial.outcomes.values()}
+        fills = any(_fills(d.new, trial) for d in self.new if (trial := unfinished.get(_key(d.new.params))))
+        if self._taken or only_notes_differ or fills or correct:
             self._pair_corrections()
         if len(self.pairs) < len(self.new):  # more like a coincidence than like a sheet that has grown
             for row, trial in self.pairs:
@@ -91,7 +94,7 @@ class Matching:
         for draft in self.new:
             suspects = list(self._twins(draft)) or self._near(draft, gone)
             if suspects:
-                self._pair_correction(draft.row, suspects)
+                self._pair_correction(draft, suspects)
             else:
                 unpaired.append(draft)
         self.new = unpaired
@@ -111,7 +114,8 @@ class Matching:
         compatible = [trial for trial in free if _compatible_notes(draft.new, trial)]
         return compatible or (free if self._correct else [])
 
-    def _pair_correction(self, row: Row, suspects: Sequence[Trial]) -> None:
+    def _pair_correction(self, draft: Edit, suspects: Sequence[Trial]) -> None:
+        row = draft.row
         if len(suspects) > 1:
             ids = " or ".join(str(trial.id) for trial in suspects)
             self.faults.append(
@@ -120,7 +124,7 @@ class Matching:
             return
         (trial,) = suspects
         self._take(trial)
-        if self._correct:
+        if self._correct or _fills(draft.new, trial):
             self.pairs.append((row, trial))
         else:
             recorded = trial.params | trial.outcomes | trial.notes
@@ -128,6 +132,11 @@ class Matching:
             self.faults.append(
                 row.finding(None, f"{cause} To replace that, use --correct (correct=True). {ANOTHER_RUN}")
             )
+
+
+def _fills(draft: Trial, trial: Trial) -> bool:
+    """Whether the draft is the trial with an unmeasured outcome filled in."""
+    return draft.outcomes != trial.outcomes and keeps_result(trial, draft) and _compatible_notes(draft, trial)
 
 
 def _same_notes(draft: Trial, trial: Trial) -> bool:

@@ -7,8 +7,12 @@ import numpy as np
 
 from asktell.errors import InvalidType
 from asktell.space.parameters import Choice, Integer, Parameter, Real
+from asktell.space.scales import spans_decades
 from asktell.space.space import Space
 from asktell.values import Array
+
+SAMPLE = 100_003  # cells that a column's scale is judged by, at most
+MAX_LEVELS = 1000  # a column over decades with up to this many values is an ordered choice, whose log scale admits 0
 
 
 class Pool:
@@ -16,7 +20,7 @@ class Pool:
 
     Args:
         table: A DataFrame, or the path of a CSV or xlsx file. Numeric columns are modelled by value,
-            and the others as choices.
+            on a log scale if they are spread over decades, and the others as choices.
         columns: The columns that are parameters. By default all are.
     """
 
@@ -45,7 +49,11 @@ class Pool:
 def _parameter(column: Any) -> tuple[Parameter, Array]:
     """The parameter that spans a column, and the number of each cell."""
     if column.dtype.kind in "iuf":
+        numbers = column.to_numpy(dtype=float)
+        is_log = spans_decades(np.unique(numbers[:: 1 + len(numbers) // SAMPLE]))
+        if is_log and column.nunique() <= MAX_LEVELS:
+            return Choice(sorted(column.unique().tolist()), ordered=True), numbers
         kind = Real if column.dtype.kind == "f" else Integer
-        return kind(column.min(), column.max()), column.to_numpy(dtype=float)
+        return kind(column.min(), column.max(), log=is_log and bool(column.min() > 0)), numbers
     codes, values = column.factorize()
     return Choice(values.tolist()), codes
