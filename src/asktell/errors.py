@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import takewhile
 
+MAX_LISTED = 20  # known names in a message: more would bury the closest match
+
 
 class AsktellError(Exception):
     """The base of every error that asktell raises."""
@@ -47,8 +49,9 @@ class AsktellWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warns, pointing at the user's line that led here."""
+    package = os.path.dirname(__file__) + os.sep
     files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    own_frames = list(takewhile(lambda file: file.startswith(os.path.dirname(__file__) + os.sep), files))
+    own_frames = list(takewhile(lambda file: file.startswith(package), files))
     warnings.warn(message, AsktellWarning, stacklevel=len(own_frames) + 1)
 
 
@@ -57,5 +60,7 @@ def unknown(what: str, given: object, known: Iterable[object]) -> InvalidValue:
     names = {repr(name).casefold(): repr(name) for name in known}
     closest = get_close_matches(repr(given).casefold(), names, n=1, cutoff=0)
     hint = f" Did you mean {names[closest[0]]}?" if closest else ""
-    listed = ", ".join(list(names.values())[:20]) + (", ..." if len(names) > 20 else "")
+    listed = ", ".join(list(names.values())[:MAX_LISTED])
+    if len(names) > MAX_LISTED:
+        listed += ", ..."
     return InvalidValue(f"Unknown {what} {given!r}.{hint} Known: {listed or 'none'}.")

@@ -19,7 +19,13 @@ from asktell.values import Array
 
 PLANE: dict[str, Parameter] = {"x": Real(-1, 2), "y": Real(0.1, 10, log=True)}
 MIXED = PLANE | {"n": Integer(1, 9), "c": Choice(["a", "b", None]), "z": Real(0, 1, when={"c": ["a"]})}
-STEPS = 14
+STEPS = 14  # of a campaign: enough to leave a starting design, and to go on after each upset
+BATCH_SIZE = 3
+BATCH_STEPS = range(1, STEPS, 4)  # single asks come between them
+FAILING_STEP = 5  # these two ask for a batch, so other trials are still pending
+DISCARDING_STEP = 9
+REPEATING_STEP = 10  # tells a result, from elsewhere, at a point that is pending
+ROUNDING = 1e-9  # by which a point may lie outside the unit cube
 
 
 def _expect(condition: Any, message: str) -> None:
@@ -36,32 +42,40 @@ class _Watched:
     supports = frozenset({"objectives", "limits"})
 
     def propose(self, context: Context, n: int) -> Array:
-        strategy, state = (copy.deepcopy(self.strategy) if self.forgetful else self.strategy, np.random.get_state())
-        X = strategy.propose(attrs.evolve(context, cache={}) if self.forgetful else context, n)
+        strategy = self.strategy
+        if self.forgetful:
+            strategy = copy.deepcopy(strategy)
+            context = attrs.evolve(context, cache={})
+        global_state = pickle.dumps(np.random.get_state())
+        X = strategy.propose(context, n)
         _expect(np.shape(X) == (n, context.dim), f"propose returned the shape {np.shape(X)}, not {n, context.dim}.")
-        _expect(np.all(np.abs(np.asarray(X) - 0.5) <= 0.5 + 1e-9), "propose returned a point outside the unit cube.")
-        _expect(pickle.dumps(state) == pickle.dumps(np.random.get_state()), "Use context.rng, not np.random.")
-        json.dumps(context.memory, default=lambda item: item.tolist())
+        from_centre = np.abs(np.asarray(X) - 0.5)
+        _expect(np.all(from_centre <= 0.5 + ROUNDING), "propose returned a point outside the unit cube.")
+        _expect(global_state == pickle.dumps(np.random.get_state()), "Use context.rng, not np.random.")
+        json.dumps(context.memory, default=lambda item: item.tolist())  # raises unless it can be stored
         return X
 
 
 def _campaign(strategy: Strategy, options: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Single asks and batches, with results that come late, out of order, failed, discarded and from elsewhere."""
-    optimizer = Optimizer(**{"direction": {"loss": "minimize"}, **options}, strategy=strategy, seed=3)
+    options = {"direction": {"loss": "minimize"}, **options}
+    optimizer = Optimizer(**options, strategy=strategy, seed=3)
 
     def result(params: Mapping[str, Any]) -> dict[str, float]:
-        return {"loss": (params["x"] - 0.3) ** 2 + params.get("n", 0) / 9, "cost": params["x"] + params.get("y", 0)}
+        loss = (params["x"] - 0.3) ** 2 + params.get("n", 0) / 9
+        cost = params["x"] + params.get("y", 0)
+        return {"loss": loss, "cost": cost}
 
     late = []
     for step in range(STEPS):
-        late += optimizer.ask(3 if step % 4 == 1 else 1)
-        if step == 5:
+        late += optimizer.ask(BATCH_SIZE if step in BATCH_STEPS else 1)
+        if step == FAILING_STEP:
             optimizer.fail(late.pop())
-        if step == 9:
+        if step == DISCARDING_STEP:
             optimizer.discard(late.pop())
-        if step == 10:
+        if step == REPEATING_STEP:
             optimizer.tell(late[-1].params, result(late[-1].params))
-        while len(late) > step % 2:
+        while len(late) > step % 2:  # every other step leaves one pending
             trial = late.pop()
             optimizer.tell(trial, result(trial.params))
     return [trial.params for trial in optimizer.trials]
@@ -96,8 +110,9 @@ def check_strategy(strategy: str | Strategy) -> None:
     for name, options in scenarios.items():
         with _scenario(name):
             reopened = _campaign(_Watched(instance, forgetful=True), options)
+            unbroken = _campaign(_Watched(instance, forgetful=False), options)
             _expect(
-                reopened == _campaign(_Watched(instance, forgetful=False), options),
+                reopened == unbroken,
                 "A reopened study got other points. Keep state in context.memory, not in the strategy or its "
                 "cache, and draw randomness from context.rng.",
             )

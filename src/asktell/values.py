@@ -46,6 +46,7 @@ def normal_text(text: str) -> str:
 
 
 def is_number(value: object) -> bool:
+    """Whether it is a real number of any type. A boolean is not."""
     return isinstance(value, float | int | Real | Decimal) and not isinstance(value, bool)
 
 
@@ -61,6 +62,7 @@ def number(value: Any, what: str) -> float:
 
 
 def finite(value: Any, what: str) -> float:
+    """`value` as a finite float. `what` names it in an error."""
     result = number(value, what)
     if not math.isfinite(result):
         raise InvalidValue(f"{what} must be finite, not {result}.")
@@ -68,6 +70,7 @@ def finite(value: Any, what: str) -> float:
 
 
 def whole(value: Any, what: str, least: float = -math.inf) -> int:
+    """`value` as an int of at least `least`. `what` names it in an error."""
     if not finite(value, what).is_integer():
         raise InvalidValue(f"{what} must be a whole number, not {value}.")
     if value < least:
@@ -76,6 +79,8 @@ def whole(value: Any, what: str, least: float = -math.inf) -> int:
 
 
 def to_json(value: Any, what: str) -> str:
+    """`value` as JSON, with arrays as lists. `what` names it in an error."""
+
     def convert(item: Any) -> Any:
         if isinstance(item, Mapping):
             return dict(item)
@@ -107,9 +112,11 @@ def pack(value: Any) -> Any:
 
 
 def unpack(data: Any) -> Any:
+    """The inverse of `pack`."""
     if not isinstance(data, dict):
         return data
     ((tag, items),) = data.items()
     if tag == "dict":
         return {unpack(key): unpack(item) for key, item in items}
-    return {"tuple": tuple, "list": list}[tag](unpack(item) for item in items)
+    container = {"tuple": tuple, "list": list}[tag]
+    return container(unpack(item) for item in items)

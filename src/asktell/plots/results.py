@@ -9,15 +9,20 @@ from matplotlib.ticker import MaxNLocator
 
 from asktell.errors import InvalidValue
 from asktell.optimizer import Optimizer
-from asktell.plots.style import BLUE, GREY, ORANGE, panels, text
+from asktell.plots.style import BAND_OPACITY, BLUE, GREY, ORANGE, panels, text
 from asktell.values import Array
+
+FAILURE_HEIGHT = 0.02  # a failed trial has no value, so its mark stands at this share of the axes' height
+LOG_SPAN = 100  # on a linear axis, the small ones of results that span this factor all look like zero
 
 
 def progress(optimizer: Optimizer) -> Figure:
     """Each result in turn, and the best feasible one so far, for each objective."""
-    trials, objectives = optimizer.trials, optimizer.objectives
+    trials = optimizer.trials
+    objectives = optimizer.objectives
     complete = [trial for trial in trials if trial.status == "complete"]
-    ids, feasible = np.array([t.id for t in complete]), np.array([t.feasible for t in complete], dtype=bool)
+    ids = np.array([trial.id for trial in complete])
+    feasible = np.array([trial.feasible for trial in complete], dtype=bool)
     failed = [trial.id for trial in trials if trial.status == "failed"]
     figure, axes = panels(len(objectives))
     for ax, (name, direction) in zip(axes, objectives.items(), strict=True):
@@ -28,9 +33,10 @@ def progress(optimizer: Optimizer) -> Figure:
         if not feasible.all():
             ax.plot(ids[~feasible], values[~feasible], "o", color=GREY, mfc="none", ms=4, label="infeasible")
         if failed:
-            ax.plot(failed, [0.02] * len(failed), "kx", transform=ax.get_xaxis_transform(), label="failed")
+            heights = [FAILURE_HEIGHT] * len(failed)
+            ax.plot(failed, heights, "kx", transform=ax.get_xaxis_transform(), label="failed")
         ax.step(ids[feasible], best, where="post", color=ORANGE, label="best so far")
-        if len(values) and 0 < values.min() < values.max() / 100:
+        if len(values) and 0 < values.min() < values.max() / LOG_SPAN:
             ax.set_yscale("log")
         ax.set(xlabel="trial", ylabel=f"{text(name)} ({direction})")
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
@@ -43,12 +49,15 @@ def pareto_front(optimizer: Optimizer) -> Figure:
     objectives = optimizer.objectives
     if len(objectives) < 2:
         raise InvalidValue("A Pareto front needs several objectives. For one, use progress().")
-    feasible, front = [trial for trial in optimizer.trials if trial.feasible], optimizer.pareto
+    feasible = [trial for trial in optimizer.trials if trial.feasible]
+    front = optimizer.pareto
     pairs = list(combinations(objectives, 2))
     figure, axes = panels(len(pairs))
     for ax, (x, y) in zip(axes, pairs, strict=True):
         for trials, color, label in ((feasible, GREY, "dominated"), (front, ORANGE, "Pareto front")):
-            ax.plot(*([t.outcomes[name] for t in trials] for name in (x, y)), "o", color=color, ms=5, label=label)
+            across = [trial.outcomes[x] for trial in trials]
+            up = [trial.outcomes[y] for trial in trials]
+            ax.plot(across, up, "o", color=color, ms=5, label=label)
         ax.set(xlabel=f"{text(x)} ({objectives[x]})", ylabel=f"{text(y)} ({objectives[y]})")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
     return figure
@@ -60,7 +69,7 @@ def bands(quartiles: Mapping[str, Array], measure: str, log: bool, seeds: int) -
     for low, median, high in quartiles.values():
         evaluations = np.arange(1, len(median) + 1)
         (line,) = ax.plot(evaluations, median)
-        ax.fill_between(evaluations, low, high, color=line.get_color(), alpha=0.18, lw=0)
+        ax.fill_between(evaluations, low, high, color=line.get_color(), alpha=BAND_OPACITY, lw=0)
     ax.legend(ax.lines, list(map(text, quartiles)), title=f"median and quartiles of {seeds} seeds", frameon=False)
     ax.set(xlabel="evaluations", ylabel=measure, yscale="log" if log else "linear")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))

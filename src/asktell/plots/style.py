@@ -6,7 +6,14 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-BLUE, ORANGE, GREY = "#1f6fb2", "#d9601a", "#9aa0a6"
+BLUE = "#1f6fb2"  # results and models
+ORANGE = "#d9601a"  # the best; told from blue by the colour-blind too
+GREY = "#9aa0a6"  # what is there for comparison
+BAND_OPACITY = 0.18  # points and other bands show through
+DPI = 130  # of saved pictures: sharp on a screen, and small enough to embed
+MAX_LABEL = 40  # characters; a longer label squeezes its axes
+MAX_COLUMNS = 3  # as many panels as fit across a page
+PANEL_SIZE = (3.6, 3.0)  # inches, for each of several
 
 
 class _Figure(Figure):
@@ -19,13 +26,16 @@ class _Figure(Figure):
 def text(value: Any) -> str:
     """Users' text as a label: short, and not taken for a formula."""
     shown = str(value)
-    return (shown if len(shown) <= 40 else shown[:39] + "\u2026").replace("$", r"\$")
+    if len(shown) > MAX_LABEL:
+        shown = shown[: MAX_LABEL - 1] + "\u2026"
+    return shown.replace("$", r"\$")
 
 
 def panels(count: int = 1, size: tuple[float, float] = (6.4, 4.2), **options: Any) -> tuple[Figure, list[Any]]:
-    """A figure with `count` axes, in rows of at most three."""
-    columns = 2 if count == 4 else min(count, 3)
-    rows, (width, height) = math.ceil(count / columns), size if count == 1 else (3.6, 3.0)
+    """A figure with `count` axes, in rows. `size` is that of a lone one, in inches."""
+    columns = 2 if count == 4 else min(count, MAX_COLUMNS)  # four make a square
+    rows = math.ceil(count / columns)
+    width, height = size if count == 1 else PANEL_SIZE
     figure = _Figure((width * columns, height * rows), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
     for unused in axes[count:]:

@@ -19,10 +19,12 @@ FEATURES = {"objectives": "several objectives", "limits": "limits on outcomes"}
 
 @lru_cache(maxsize=1)
 def _scan(path: tuple[str, ...]) -> dict[str, list[EntryPoint]]:
+    """Reads the installed packages. `path` is only the cache's key, so that a new `sys.path` is read anew."""
     found: dict[str, list[EntryPoint]] = {}
     for entry in entry_points(group="asktell.strategies"):
-        if entry.value not in [other.value for other in found.setdefault(entry.name, [])]:
-            found[entry.name].append(entry)
+        namesakes = found.setdefault(entry.name, [])
+        if all(other.value != entry.value for other in namesakes):
+            namesakes.append(entry)
     return dict(sorted(found.items()))
 
 
@@ -33,7 +35,8 @@ def registered() -> dict[str, list[EntryPoint]]:
 
 def origin(entry: EntryPoint) -> str:
     """Where an entry point comes from, in words."""
-    return f"{entry.dist.name if entry.dist else 'unknown package'} ({entry.value})"
+    package = entry.dist.name if entry.dist else "unknown package"
+    return f"{package} ({entry.value})"
 
 
 def _entry(name: str) -> EntryPoint:
@@ -54,7 +57,9 @@ def create(name: str, fields: dict[str, Any] | None = None) -> Strategy:
     """The strategy of that name, with stored settings if any are given."""
     entry = _entry(name)
     try:
-        strategy = entry.load()(**{key: unpack(value) for key, value in (fields or {}).items()})
+        make = entry.load()
+        settings = {key: unpack(value) for key, value in (fields or {}).items()}
+        strategy = make(**settings)
     except Exception as error:
         raise StrategyError(
             f"The strategy {name!r} from {origin(entry)} cannot be loaded: {type(error).__name__}: {error}. "
@@ -78,9 +83,9 @@ def resolve(strategy: str | Strategy) -> Strategy:
 
 def _fields(strategy: Any) -> dict[str, Any]:
     if attrs.has(type(strategy)):
-        return {f.alias: getattr(strategy, f.name) for f in attrs.fields(type(strategy)) if f.init}
+        return {field.alias: getattr(strategy, field.name) for field in attrs.fields(type(strategy)) if field.init}
     if dataclasses.is_dataclass(strategy):
-        return {f.name: getattr(strategy, f.name) for f in dataclasses.fields(strategy) if f.init}
+        return {field.name: getattr(strategy, field.name) for field in dataclasses.fields(strategy) if field.init}
     return getattr(strategy, "__dict__", {})
 
 
@@ -88,11 +93,13 @@ def describe(strategy: Strategy) -> dict[str, Any]:
     """`{"name", "fields"}` if they are enough to make the strategy again, and otherwise `{"code"}`."""
     kind = type(strategy)
     try:
-        fields = json.loads(json.dumps({key: pack(value) for key, value in _fields(strategy).items()}))
+        packed = {key: pack(value) for key, value in _fields(strategy).items()}
     except InvalidType:
         return {"code": kind.__name__}
+    fields = json.loads(json.dumps(packed))  # as they will be when read back
     for name, (entry, *rivals) in registered().items():
-        if not rivals and getattr(sys.modules.get(entry.module), entry.attr or "", None) is kind:
+        module = sys.modules.get(entry.module)  # one that is not imported cannot have made this strategy
+        if not rivals and getattr(module, entry.attr or "", None) is kind:
             return {"name": name, "fields": fields}
     return {"code": kind.__name__, "fields": fields}
 

@@ -58,7 +58,8 @@ class Storage(Protocol):
     """An append-only journal and a little state. One thread uses it at a time."""
 
     @property
-    def locks(self) -> Locks: ...
+    def locks(self) -> Locks:
+        """The study's named locks."""
 
     def read(self, start: int) -> list[Entry]:
         """The journal from position `start` on."""

@@ -10,14 +10,17 @@ from asktell.errors import StorageError
 from asktell.study.storage.base import Locks
 
 T = TypeVar("T")
+FIRST_PAUSE = 0.002  # seconds before a second attempt, at most: about as long as another's write takes
 
 
 class Transaction(Protocol):
     """Runs statements in which `?` stands for an argument."""
 
-    def execute(self, statement: str, arguments: Sequence[Any] = (), /) -> Any: ...
+    def execute(self, statement: str, arguments: Sequence[Any] = (), /) -> Any:
+        """Runs one statement, and returns its cursor."""
 
-    def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> Any: ...
+    def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> Any:
+        """Runs a statement once for each row of arguments."""
 
 
 class Database(ABC):
@@ -35,12 +38,13 @@ class Database(ABC):
         """What `work` returns, once it is committed. Waits up to `wait` seconds for other writers."""
 
         def out_of_patience(state: Any) -> bool:
-            return state.seconds_since_start >= self.patience(state.outcome.exception(), wait)
+            error = state.outcome.exception()
+            return state.seconds_since_start >= self.patience(error, wait)
 
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(self.errors),
             stop=out_of_patience,
-            wait=tenacity.wait_random_exponential(multiplier=0.002, max=self.longest_pause),
+            wait=tenacity.wait_random_exponential(multiplier=FIRST_PAUSE, max=self.longest_pause),
             reraise=True,
         )
         try:

@@ -15,11 +15,12 @@ from asktell.study.definition import Definition, Ruling
 from asktell.study.storage.base import Entry
 from asktell.study.storage.migration import upgrade_entry
 from asktell.study.trial import NOTHING, Claim, Trial
-from asktell.values import FrozenDict, pack, unpack
+from asktell.values import Array, FrozenDict, pack, unpack
 
 VERSION = 2
 Data = dict[str, Any]
 PARTS: dict[str, Any] = {part.__name__.lower(): part for part in (Real, Integer, Choice, Linear, Limit)}
+POOL_DTYPE = "<f8"  # little-endian float64, whatever the machine
 TRIAL_DEFAULTS = {field.name: field.default for field in attrs.fields(Trial)}
 
 
@@ -33,19 +34,29 @@ def _convert_values(fields: Data, convert: Callable[[Any], Any]) -> Data:
 
 
 def _dump_part(part: Any) -> Data:
-    fields = attrs.asdict(part, recurse=False, filter=attrs.filters.exclude("withdrawn"))  # replaying finds those
+    stored = attrs.filters.exclude("withdrawn")  # replaying the journal finds those
+    fields = attrs.asdict(part, recurse=False, filter=stored)
     return _convert_values({"type": type(part).__name__.lower(), **fields}, pack)
 
 
 def _load_part(fields: Data) -> Any:
-    return PARTS[fields.pop("type")](**_convert_values(fields, unpack))
+    kind = PARTS[fields.pop("type")]
+    return kind(**_convert_values(fields, unpack))
+
+
+def _dump_pool(table: Array) -> str:
+    return base64.b64encode(table.astype(POOL_DTYPE).tobytes()).decode()
+
+
+def _load_pool(text: str, dim: int) -> Array:
+    return np.frombuffer(base64.b64decode(text), POOL_DTYPE).reshape(-1, dim)
 
 
 def _dump_definition(definition: Definition) -> Data:
     table = definition.space.table
     return {
         "parameters": {name: _dump_part(parameter) for name, parameter in definition.space.by_name.items()},
-        "pool": None if table is None else base64.b64encode(table.astype("<f8").tobytes()).decode(),
+        "pool": None if table is None else _dump_pool(table),
         "direction": definition.direction,
         "constraints": [_dump_part(item) for item in definition.constraints if not isinstance(item, Allowed)],
         "rule_count": definition.rule_count,
@@ -57,7 +68,7 @@ def _dump_definition(definition: Definition) -> Data:
 def _load_definition(data: Data) -> Definition:
     parameters = {name: _load_part(fields) for name, fields in data.pop("parameters").items()}
     pool = data.pop("pool")
-    table = None if pool is None else np.frombuffer(base64.b64decode(pool), "<f8").reshape(-1, len(parameters))
+    table = None if pool is None else _load_pool(pool, len(parameters))
     constraints = [_load_part(fields) for fields in data.pop("constraints")]
     return Definition(space=Space(parameters, table), constraints=constraints, **data)
 
@@ -80,7 +91,7 @@ def _dump_trial(trial: Trial) -> Data:
 
 def _load_trial(data: Data) -> Trial:
     params = data["params"]
-    if dict in map(type, params.values()):
+    if dict in map(type, params.values()):  # few trials hold a packed choice, and looking is quicker
         params = {name: unpack(value) for name, value in params.items()}
     data["params"] = FrozenDict(params)
     for name in ("outcomes", "notes", "sem"):
@@ -114,5 +125,6 @@ def load(texts: Iterable[str]) -> list[Entry]:
     entries = []
     for data in json.loads(f"[{','.join(texts)}]"):  # one call is several times faster than one per entry
         upgrade_entry(data)
-        entries.append(CODECS[data.pop("kind")].load(data))
+        codec = CODECS[data.pop("kind")]
+        entries.append(codec.load(data))
     return entries

@@ -10,6 +10,8 @@ from asktell.study.storage.base import Change, Entry
 
 @attrs.frozen(eq=False)
 class _Lock:
+    """A `Lock`, held by whichever stands under its name in `holders`."""
+
     holders: dict[str, "_Lock"]
     name: str
 
@@ -25,7 +27,9 @@ class _Lock:
 
 
 class _Locks:
-    lease = 0.0
+    """The `Locks` of one study."""
+
+    lease = 0.0  # none is ever lost
 
     def __init__(self) -> None:
         self._holders: dict[str, _Lock] = {}
@@ -53,9 +57,11 @@ class MemoryStorage:
         return self.__dict__ | {"_journal": self._journal[:]}
 
     def read(self, start: int) -> list[Entry]:
+        """The journal from position `start` on."""
         return self._journal[start:]
 
     def write(self, start: int, decide: Callable[[Change], None], wait: float) -> None:
+        """Calls `decide` with other writers shut out, and saves the change unless it raises."""
         change = Change(self.read(start), self._reserved, self._memory)
         decide(change)
         self._journal += change.entries

@@ -50,7 +50,9 @@ def _settings(url: str) -> dict[str, Any]:
     if parts is None:
         raise malformed
     user, password, rest = parts.groups()
-    login = (user or "") + (f":{quote(unquote(password), safe='')}" if password else "")
+    login = user or ""
+    if password:
+        login += ":" + quote(unquote(password), safe="")  # encoded once, whether or not it was typed so
     try:
         return CONNECTION_DEFAULTS | psycopg.conninfo.conninfo_to_dict(f"postgresql://{login}@{rest}")
     except psycopg.Error:
@@ -162,13 +164,16 @@ class PostgreSQL(Database):
 
     @property
     def locks(self) -> "PostgreSQL":  # type: ignore[override]
+        """The study's named locks."""
         return self
 
     def attempt(self, work: Callable[[Transaction], T], write: bool, wait: float) -> T:
+        """One try. If it fails, the connection is dropped, and its transaction with it."""
         with self._guard:
             try:
                 if self._schema is None:
-                    self._schema = self._session.execute(FIND_SCHEMA, [self._search_path]).fetchone()[0] or "public"
+                    (found,) = self._session.execute(FIND_SCHEMA, [self._search_path]).fetchone()
+                    self._schema = found or "public"
                 settings = sql.SQL("SET LOCAL search_path = {}; SET LOCAL lock_timeout = {}")
                 milliseconds = round(1000 * wait)
                 self._session.execute(sql.SQL(BEGIN) + settings.format(sql.Identifier(self._schema), milliseconds))
@@ -180,24 +185,29 @@ class PostgreSQL(Database):
             return result
 
     def patience(self, error: Any, wait: float) -> float:
+        """Only a server that has answered before is waited for: otherwise the URL may be wrong."""
         answered_before = self._schema is not None
         return min(wait, RESTART_WAIT) if answered_before and isinstance(error, psycopg.OperationalError) else 0
 
     def cause(self, error: Exception) -> str:
+        """The driver's message, without the password."""
         text = str(error).strip()
         password = self._settings.get("password")
         return text.replace(password, "***") if password else text
 
     def holds_study(self, transaction: Transaction) -> bool:
+        """Whether the study's tables exist in its schema."""
         listed = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'asktell_state'"
         return bool(transaction.execute(listed).fetchall())
 
     def prepare(self, transaction: Transaction) -> None:
+        """Shuts out others who would create the study, and makes its schema if there is none."""
         transaction.execute(f"SELECT pg_advisory_xact_lock({self._key('create')})")
         if not transaction.execute("SELECT 1 FROM pg_namespace WHERE nspname = ?", [self._schema]).fetchall():
             self._session.execute(sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(str(self._schema))))
 
     def exclude_writers(self, transaction: Transaction) -> None:
+        """Makes other writers wait until the transaction ends."""
         transaction.execute("LOCK TABLE asktell_state IN EXCLUSIVE MODE")  # readers are not held up
 
     def _key(self, name: str) -> int:
@@ -205,9 +215,11 @@ class PostgreSQL(Database):
         return zlib.crc32(f"asktell/{self._schema}/{name}".encode())
 
     def get(self, name: str) -> _AdvisoryLock:
+        """The lock of that name, not yet acquired."""
         return _AdvisoryLock(self._settings, self._key(name))
 
     def is_held(self, name: str) -> bool:
+        """Whether anyone holds it, this process included."""
         probe = f"SELECT pg_try_advisory_xact_lock_shared({self._key(name)})"
         with self._guard:
             if self._session.in_transaction:

@@ -18,6 +18,8 @@ CREATE = [
 
 
 class _Row(NamedTuple):
+    """One of `asktell_journal`. The first three fields tell it from that of any other study."""
+
     position: int
     time: float
     checksum: int
@@ -47,6 +49,7 @@ class SQLStorage:
 
     @property
     def locks(self) -> Locks:
+        """The study's named locks."""
         return self._database.locks
 
     def _create(self, transaction: Transaction) -> None:
@@ -91,13 +94,17 @@ class SQLStorage:
             self._last_seen = _Row(*rows[-1][:3])
 
     def read(self, start: int) -> list[Entry]:
+        """The journal from position `start` on."""
+
         def work(transaction: Transaction) -> list[Any]:
             self._version(transaction)
             return self._rows(transaction, start)
 
-        return self._entries(self._database.transact(work, write=False, wait=LOCK_WAIT), start)
+        rows = self._database.transact(work, write=False, wait=LOCK_WAIT)
+        return self._entries(rows, start)
 
     def write(self, start: int, decide: Callable[[Change], None], wait: float) -> None:
+        """Calls `decide` with other writers shut out, and saves the change unless it raises."""
         appended: list[_Row] = []
 
         def work(transaction: Transaction) -> None:
@@ -107,7 +114,8 @@ class SQLStorage:
             version = self._version(transaction)
             stored = dict(transaction.execute("SELECT name, value FROM asktell_state").fetchall())
             state = migration.upgrade_state(stored, version)
-            unseen = self._entries(self._rows(transaction, start), start)
+            rows = self._rows(transaction, start)
+            unseen = self._entries(rows, start)
             change = Change(unseen, int(state["next_free_id"]), state["memory"])
             decide(change)
 

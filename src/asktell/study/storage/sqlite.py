@@ -18,13 +18,15 @@ from asktell.study.storage.database import Database, T, Transaction
 from asktell.study.storage.file_locks import FileLocks
 
 BUSY_TIMEOUT = 0.1  # seconds that SQLite waits at a stretch; Ctrl-C is not heard meanwhile
-WAL_HEADER = slice(18, 20), b"\2\2"  # marks a file in write-ahead mode (sqlite.org/fileformat.html, 1.3)
+MODE_BYTES = slice(18, 20)  # where the header gives the journal mode (sqlite.org/fileformat.html, 1.3)
+WAL_MODE = b"\2\2"  # what stands there in write-ahead mode
 
 
 def file_uri(path: PurePath) -> str:
     """The URI of an absolute path. SQLite refuses a host, so that of a Windows share stays in the path."""
     text = path.as_posix()
-    return "file://" + quote(os.fsencode(text if text.startswith("/") else f"/{text}"), safe="/:")
+    rooted = text if text.startswith("/") else f"/{text}"
+    return "file://" + quote(os.fsencode(rooted), safe="/:")
 
 
 class SQLite(Database):
@@ -63,12 +65,12 @@ class SQLite(Database):
         """
         if self._is_writable() or os.path.exists(self._beside("-wal")):
             return False
-        place, mark = WAL_HEADER
         with suppress(OSError), self._path.open("rb") as file:
-            return file.read(place.stop)[place] == mark
+            return file.read(MODE_BYTES.stop)[MODE_BYTES] == WAL_MODE
         return False
 
     def attempt(self, work: Callable[[Transaction], T], write: bool, wait: float) -> T:
+        """One try, on a connection of its own."""
         options = "mode=ro&immutable=1" if self._is_frozen_wal() else "mode=rw"
         uri = f"{file_uri(self._path)}?{options}"
         connection = sqlite3.connect(uri, uri=True, timeout=BUSY_TIMEOUT, isolation_level=None)
@@ -86,10 +88,12 @@ class SQLite(Database):
             connection.close()
 
     def patience(self, error: Any, wait: float) -> float:
+        """Only a file that another is using is waited for."""
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # the low byte is the primary code
         return wait if code == sqlite3.SQLITE_BUSY else 0
 
     def cause(self, error: Exception) -> str:
+        """What went wrong, in the user's terms where SQLite's would mislead."""
         if not os.path.exists(self._path):
             return "the file has been moved or deleted; put it back, or open it at its new place"
         if "readonly" in str(error) and not self._is_writable():
@@ -97,6 +101,7 @@ class SQLite(Database):
         return str(error)
 
     def holds_study(self, transaction: Transaction) -> bool:
+        """Whether the study's tables exist. Refuses another program's database."""
         tables = transaction.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
         if tables and ("asktell_state",) not in tables:
             raise StorageError(f"{self.label} is not an asktell study. Choose another file.")
