@@ -10,11 +10,13 @@ from botorch import acquisition as stock
 from botorch import fit_gpytorch_mll, models
 from botorch.acquisition.multi_objective import qNoisyExpectedHypervolumeImprovement
 from botorch.acquisition.objective import LinearMCObjective
+from botorch.acquisition.predictive_entropy_search import qPredictiveEntropySearch
 from botorch.acquisition.thompson_sampling import PathwiseThompsonSampling
 from botorch.exceptions import ModelFittingError
 from botorch.models.deterministic import GenericDeterministicModel
 from botorch.models.fully_bayesian import SaasFullyBayesianSingleTaskGP
 from botorch.models.map_saas import EnsembleMapSaasSingleTaskGP
+from botorch.models.transforms import Bilog
 from gpytorch.mlls import ExactMarginalLogLikelihood
 from helpers import SQUARE, bowl, loop, points
 from scipy.spatial.distance import pdist
@@ -109,6 +111,16 @@ def fully_bayesian(X, Y):
     return model.eval()
 
 
+def ensemble_list(X, Y):
+    return models.ModelListGP(*(map_ensemble(X, y) for y in Y.split(1, -1)))
+
+
+def transformed(X, Y):
+    model = models.SingleTaskGP(X, Y, outcome_transform=Bilog())
+    model.likelihood.noise = 1e-3
+    return model.eval()
+
+
 def variational(X, Y):
     model = models.SingleTaskVariationalGP(X, Y, inducing_points=X, learn_inducing_points=False)
     model.posterior(X)  # sets up the variational distribution
@@ -137,6 +149,10 @@ def active_learning(model, context):
     return stock.qNegIntegratedPosteriorVariance(model, torch.rand(16, context.dim, dtype=torch.float64))
 
 
+def entropy_search(model, context):
+    return qPredictiveEntropySearch(model, context.bounds.new_tensor([[0.3, 0.7]]), max_ep_iterations=5)
+
+
 def thompson(model, context):
     return PathwiseThompsonSampling(model)
 
@@ -161,7 +177,9 @@ SINGLE += [
     for surrogate in (map_ensemble, fully_bayesian, variational)
 ]
 SINGLE += [(log_ei, model_list), (log_nei, model_list), (knowledge_gradient, map_ensemble)]
+SINGLE += [(thompson, model_list), (log_nei, transformed), (entropy_search, None)]
 SEVERAL = [(a, s) for a in (nehvi, own_log_ehvi, scalarized_thompson) for s in (None, exact, model_list)]
+SEVERAL += [(scalarized_thompson, ensemble_list)]
 
 
 @pytest.mark.filterwarnings("ignore")

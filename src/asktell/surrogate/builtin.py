@@ -68,4 +68,4 @@ class IndependentProcesses:
     def botorch(self) -> "Model":
         from asktell.surrogate.botorch.builtin import BuiltInModel  # BoTorch takes a second to import
 
-        return BuiltInModel(self.processes)
+        return BuiltInModel(self.processes, self.observations.X)

@@ -19,8 +19,8 @@ from asktell.values import Array
 
 CHUNK = 64  # points scored at once: one that fantasizes needs memory for a model per point
 ONE_SHOT_RESTARTS = 4  # of BoTorch's optimizer, whose best point our own search then refines
-ONE_SHOT_SAMPLES = 64
-ONE_SHOT_ITERATIONS = 50
+ONE_SHOT_SAMPLES = 64  # from which the restarts are picked; each needs a model per fantasy
+ONE_SHOT_ITERATIONS = 50  # the answers to the fantasies need only be near their best
 
 
 @attrs.frozen(eq=False)
@@ -78,7 +78,7 @@ class UserAcquisition:
             raise StrategyError(
                 f"This acquisition cannot work with the model {model}{situation}: {type(error).__name__}: {error}\n"
                 "Mend the function passed as acquisition=, or pair it with a model that has what it needs. "
-                "SingleTaskGP works with all of BoTorch's; with several objectives, the acquisition must take several."
+                "SingleTaskGP suits most of BoTorch's; with several objectives, the acquisition must take several."
             ) from error
 
 

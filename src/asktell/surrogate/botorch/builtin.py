@@ -12,14 +12,18 @@ from torch import Tensor
 
 from asktell.surrogate.botorch.conditioning import GaussianModel, Moments
 from asktell.surrogate.gp import MIN_VARIANCE, GaussianProcess, marginals
+from asktell.values import Array
 
 
 class BuiltInModel(GaussianModel):
-    """Independent processes, one per output."""
+    """Independent processes, one per output, which have seen the points X. Entropy search asks for those."""
 
-    def __init__(self, processes: Sequence[GaussianProcess]) -> None:
+    def __init__(self, processes: Sequence[GaussianProcess], X: Array | None = None) -> None:
         super().__init__()
         self.processes = processes
+        if X is not None:
+            inputs = (processes[0].variances.new_tensor(X),)
+            self.train_inputs = inputs if len(processes) == 1 else [inputs] * len(processes)  # as a ModelListGP's
 
     @property
     def num_outputs(self) -> int:

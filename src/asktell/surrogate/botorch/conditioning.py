@@ -5,10 +5,12 @@ from typing import Any
 
 import torch
 from botorch.acquisition.objective import PosteriorTransform
-from botorch.models.model import Model
+from botorch.models.model import Model, ModelList
 from botorch.posteriors import GPyTorchPosterior, Posterior
 from botorch.posteriors.fully_bayesian import MCMC_DIM, GaussianMixturePosterior
 from botorch.sampling import MCSampler
+from botorch.sampling.get_sampler import get_sampler
+from botorch.sampling.pathwise import SamplePath
 from botorch.sampling.pathwise.posterior_samplers import DrawMatheronPaths
 from botorch.utils.transforms import is_ensemble, is_fully_bayesian
 from gpytorch.distributions import MultitaskMultivariateNormal, MultivariateNormal
@@ -17,6 +19,7 @@ from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
 LEAST_VARIANCE = 1.1e-10  # GPyTorch warns of any below 1e-10
+MOMENT_SAMPLES = 512  # quasi-random draws; they put a mean well within a tenth of a standard deviation
 Moments = list[tuple[Tensor, Tensor]]  # for each output: the mean (batch x q) and the covariance (batch x q x q)
 
 
@@ -137,19 +140,48 @@ class Conditioned(Wrapped):
         return conditioned
 
 
+class _StackedPaths(SamplePath):
+    """The paths of a `ModelList`, which give a list, in the shape that BoTorch expects of any other model."""
+
+    def __init__(self, paths: Any, outputs: int) -> None:
+        super().__init__()
+        self._paths = paths
+        self._outputs = outputs
+
+    def forward(self, X: Tensor) -> Tensor:
+        """batch x n x dim -> batch x n; with several outputs, batch x 1 x n x dim -> batch x outputs x n"""
+        if self._outputs == 1:
+            return self._paths(X)[0]
+        return torch.stack(self._paths(X.squeeze(-3)), -2)
+
+    def set_ensemble_as_batch(self, ensemble_as_batch: bool) -> None:
+        """Passes the setting on."""
+        self._paths.set_ensemble_as_batch(ensemble_as_batch)
+
+
 @DrawMatheronPaths.register(Wrapped)
 def _draw_paths(model: Wrapped, **options: Any) -> Any:
     # What has been believed keeps the mean as it is, and Thompson sampling spreads a batch by chance alone.
-    return DrawMatheronPaths(model.wrapped, **options)
+    paths = DrawMatheronPaths(model.wrapped, **options)
+    return _StackedPaths(paths, model.num_outputs) if isinstance(model.wrapped, ModelList) else paths
 
 
 def noise_of(model: Model, X: Tensor) -> Tensor:
     """The variance that any model adds for a new result at each point (batch x q x outputs)."""
     if isinstance(model, GaussianModel):
         return model.noise(X)
-    noisy: Any = model.posterior(X, observation_noise=True)
-    exact: Any = model.posterior(X)
-    return (noisy.variance - exact.variance).clamp_min(0)
+    _, noisy = _mean_and_variance(model.posterior(X, observation_noise=True))
+    _, exact = _mean_and_variance(model.posterior(X))
+    return (noisy - exact).clamp_min(0)
+
+
+def _mean_and_variance(posterior: Any) -> tuple[Tensor, Tensor]:
+    """Estimated from draws where there is no formula, as after most outcome transforms."""
+    try:
+        return posterior.mean, posterior.variance
+    except NotImplementedError:
+        draws = get_sampler(posterior, torch.Size([MOMENT_SAMPLES]), seed=0)(posterior)
+        return draws.mean(0), draws.var(0)
 
 
 def mixture(posterior: Any) -> tuple[Tensor, Tensor]:
@@ -157,4 +189,4 @@ def mixture(posterior: Any) -> tuple[Tensor, Tensor]:
     if isinstance(posterior, GaussianMixturePosterior):
         means = posterior.mean
         return means.mean(MCMC_DIM), posterior.variance.mean(MCMC_DIM) + means.var(MCMC_DIM, correction=0)
-    return posterior.mean, posterior.variance
+    return _mean_and_variance(posterior)

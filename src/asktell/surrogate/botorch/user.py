@@ -95,8 +95,11 @@ class UserModel:
         return attrs.evolve(self, believed=believed[-MAX_CONDITIONED:], observations=observations)
 
     def botorch(self) -> Model:
+        # BoTorch's Thompson sampling fails on a list of one model, unless it is wrapped.
+        is_list_of_one = isinstance(self.model, ModelListGP) and self.model.num_outputs == 1
+        needs_wrapping = self.is_gaussian and (is_list_of_one or not _takes_results(self.model))
         if self.believed is None:
-            return Wrapped(self.model) if self.is_gaussian and not _takes_results(self.model) else self.model
+            return Wrapped(self.model) if needs_wrapping else self.model
         with torch.no_grad():
             posterior: Any = self.model.posterior(self.believed)
         expected = posterior.mean  # each member of an ensemble believes its own
