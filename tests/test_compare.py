@@ -1,3 +1,5 @@
+import threading
+
 import attrs
 import moocore
 import numpy as np
@@ -8,7 +10,7 @@ from helpers import SQUARE, bowl
 from scipy import stats
 
 import asktell
-from asktell import AsktellError, Choice, Comparison, Limit
+from asktell import AsktellError, Choice, Comparison, Limit, Linear
 from asktell.strategies import LCB
 
 
@@ -108,6 +110,40 @@ def test_differences():
 def test_seeds_in_parallel_give_the_same_curves():
     serial, parallel = (asktell.compare("branin", ["random"], budget=5, seeds=3, workers=n) for n in (1, 2))
     assert (serial.curves["random"] == parallel.curves["random"]).all()
+
+
+def test_a_function_that_cannot_travel_is_refused():
+    lock = threading.Lock()
+    with pytest.raises(AsktellError, match="workers=1"):
+        asktell.compare(lambda x, y: lock and x, ["random"], space=SQUARE, workers=2)
+
+
+def test_added_constraints_void_the_problems_optimum_and_starts():
+    result = asktell.compare("branin", "random", budget=3, seeds=1, constraints=[Linear({"x1": 1, "x2": 1}, high=3)])
+    assert result.optimum is None
+    assert np.isfinite(result.curves["random"]).all()
+
+
+def test_partial_starting_points_are_completed_alike():
+    curves = asktell.compare("branin", ["random", "sobol"], budget=1, seeds=2, first=[{"x1": 0}]).curves
+    assert (curves["random"] == curves["sobol"]).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"seeds": [1, 1]}, "each seed once"),
+        ({"space": SQUARE}, "space of its own"),
+        ({"reference": {"value": 1}}, "several objectives"),
+        ({"first": {"x1": 0, "x2": 0}}, "list of points"),
+        ({"problem": Hartmann}, r"Hartmann\(\)"),
+        ({"strategies": LCB}, r"LCB\(\)"),
+        ({"problem": bowl, "space": SQUARE, "noiseless": bowl, "optimum": 5}, "Correct optimum="),
+    ],
+)
+def test_bad_input_is_refused(options, message):
+    with pytest.raises(AsktellError, match=message):
+        asktell.compare(**{"problem": "branin", "strategies": ["random"], "budget": 2, "seeds": 1} | options)
 
 
 def test_a_broken_function_is_not_compared():

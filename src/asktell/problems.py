@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from asktell.errors import InvalidType, unknown
+from asktell.errors import InvalidType, InvalidValue, unknown
 from asktell.space.constraints import Constraint, Limit
 from asktell.space.parameters import Choice, Integer, Parameter, Real
 
@@ -110,6 +110,11 @@ def from_botorch(function: Any) -> Problem:
 
 def as_problem(problem: Any, space: Any) -> Problem:
     """Whatever `compare` was given."""
+    if isinstance(problem, type) and hasattr(problem, "evaluate_true"):
+        raise InvalidType(f"problem takes an instance, not a class: write {problem.__name__}().")
+    has_space = isinstance(problem, Problem | str) or hasattr(problem, "evaluate_true")
+    if has_space and space is not None:
+        raise InvalidValue("This problem has a space of its own. Leave space= out, or pass your own function.")
     if isinstance(problem, Problem):
         return problem
     if isinstance(problem, str):

@@ -1,16 +1,21 @@
 """`compare`: every strategy on every seed."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing
+from pickle import PicklingError
 from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 
 from asktell.comparison.result import Comparison
-from asktell.comparison.runs import curve, new_optimizer, objective_values, run, signs_of, true_trials
+from asktell.comparison.runs import ask_up_to, curve, new_optimizer, objective_values, run, signs_of, true_trials
 from asktell.context import Strategy
 from asktell.errors import InvalidType, InvalidValue
 from asktell.insight.front import dominated_volume, reference_point
+from asktell.loop.workers import Processes
 from asktell.problems import Problem, as_problem
 from asktell.space.constraints import Constraint
 from asktell.strategies import registry
@@ -19,6 +24,7 @@ from asktell.values import Array, finite, whole
 Strategies = Sequence[str | Strategy] | Mapping[str, str | Strategy]
 RANDOM_STARTS = 2  # as many as the tutorial's protocol on Branin has
 OPTIMUM_ROUNDING = 1e-4  # a stated optimum may be off by this share, as when it is quoted to five digits
+FLOAT_ROUNDING = 1e-12  # arithmetic may overshoot an optimum of 0 by this share of the largest result
 REFERENCE_MARGIN = 0.1  # an inferred reference point lies this share of the results' range beyond the worst
 
 
@@ -56,7 +62,8 @@ def compare(
         batch: How many trials are asked at a time.
         space: The space of your own function.
         direction: As for `Optimizer`.
-        constraints: As for `Optimizer`, beside any that the problem has.
+        constraints: As for `Optimizer`, beside any that the problem has. With them, its own optimum and
+            starting points are dropped.
         optimum: The best possible value or hypervolume, so that regret can be shown.
         reference: With several objectives, the worst outcomes of interest. By default the problem's own, or else
             just beyond the worst results of all runs.
@@ -78,100 +85,145 @@ def compare(
     labelled = _labelled(strategies)
     budget = whole(budget, "budget", least=1)
     batch = whole(batch, "batch", least=1)
-    listed = [whole(seed, "A seed") for seed in seeds] if isinstance(seeds, Iterable) else range(whole(seeds, "seeds"))
-    if not listed:
-        raise InvalidValue("compare needs at least one seed.")
+    workers = whole(workers, "workers", least=1)
+    listed = _listed(seeds)
     for strategy in labelled.values():
         new_optimizer(task, strategy, 0)  # refuses what a strategy does not support, before any time is spent
     signs = signs_of(task)
+    if len(signs) == 1 and task.reference is not None:
+        raise InvalidValue("reference= is for several objectives. For one, leave it out, or give its optimum=.")
     corner = None if task.reference is None else reference_point(signs, task.reference)
     if len(signs) > 1 and task.optimum is not None and corner is None:
         raise InvalidValue("With several objectives, optimum= is a hypervolume, and needs its reference=.")
 
     labels = [label for _ in listed for label in labelled]
     jobs = [(task, strategy, budget, batch, seed) for seed in listed for strategy in labelled.values()]
-    finished = tqdm(
-        _run_all(jobs, whole(workers, "workers", least=1)), total=len(jobs), unit="run", disable=not progress
-    )
+    is_checked = optimum is not None or task.noiseless is None  # BoTorch's own optima are often only the best known
     runs: dict[str, list[_Values]] = {label: [] for label in labelled}
-    for label, values in zip(labels, finished, strict=True):
-        if task.noiseless is None and task.optimum is not None:
-            _check_optimum(task.optimum, values.observed, signs, corner)
-        runs[label].append(values)
+    with closing(_run_all(jobs, workers)) as results:
+        finished = tqdm(results, total=len(jobs), unit="run", disable=not progress)
+        for label, values in zip(labels, finished, strict=True):
+            if is_checked:
+                _check_optimum(task, values.true, signs, corner)
+            runs[label].append(values)
 
     if len(signs) == 1:
         (sign,) = signs.values()
         curves = {label: sign * np.array([curve(*values, None, budget) for values in runs[label]]) for label in runs}
-        return Comparison(task.name, curves, list(listed), "maximize" if sign > 0 else "minimize", task.optimum)
+        return Comparison(task.name, curves, listed, "maximize" if sign > 0 else "minimize", task.optimum)
     if corner is None:
         corner = _beyond_the_worst(np.vstack([values.true for label in runs for values in runs[label]]))
     curves = {label: np.array([curve(*values, corner, budget) for values in runs[label]]) for label in runs}
     used = {name: float(sign * value) for (name, sign), value in zip(signs.items(), corner, strict=True)}
-    return Comparison(task.name, curves, list(listed), "maximize", task.optimum, used)
+    return Comparison(task.name, curves, listed, "maximize", task.optimum, used)
 
 
 def _restated(problem: Problem, stated: dict[str, Any], constraints: Sequence[Constraint]) -> Problem:
-    """The problem with what the caller has said of it."""
+    """The problem with what the caller has said of it, and without what that has made untrue."""
     if stated["noiseless"] is not None and not callable(stated["noiseless"]):
         raise InvalidType("noiseless must be the true function, which takes the same parameters as the noisy one.")
     if stated["optimum"] is not None:
         finite(stated["optimum"], "optimum")
-    if isinstance(stated["direction"], str) and isinstance(problem.direction, Mapping):
-        stated["direction"] = dict.fromkeys(problem.direction, stated["direction"])
-    added = list(constraints) if isinstance(constraints, Iterable) else [constraints]
+    if isinstance(stated["first"], Mapping):
+        raise InvalidType("first must be a list of points, even of one: write first=[{...}].")
     changes = {name: value for name, value in stated.items() if value is not None}
+    if isinstance(stated["direction"], str) and isinstance(problem.direction, Mapping):
+        changes["direction"] = dict.fromkeys(problem.direction, stated["direction"])
+    added = list(constraints) if isinstance(constraints, Iterable) else [constraints]
+    if added:
+        changes.setdefault("first", None)  # the problem's own may be ruled out
     restated = attrs.evolve(problem, **changes, constraints=[*problem.constraints, *added])
-    is_other = list(signs_of(restated).values()) != list(signs_of(problem).values()) or stated["reference"] is not None
-    return attrs.evolve(restated, optimum=stated["optimum"]) if is_other else restated
+    is_turned = list(signs_of(restated).values()) != list(signs_of(problem).values())
+    if is_turned or added or "reference" in changes:
+        return attrs.evolve(restated, optimum=stated["optimum"])
+    return restated
 
 
 def _labelled(strategies: Strategies) -> dict[str, Strategy]:
+    is_list = isinstance(strategies, Iterable) and not isinstance(strategies, str | Mapping)
     pairs: list[tuple[str, Any]] = []
-    for item in [strategies] if isinstance(strategies, str | Mapping) else strategies:
-        pairs += item.items() if isinstance(item, Mapping) else [(item if isinstance(item, str) else repr(item), item)]
+    for item in strategies if is_list else [strategies]:
+        if isinstance(item, Mapping):
+            pairs += item.items()
+        else:
+            pairs.append((item if isinstance(item, str) else repr(item), item))
     if not pairs or len(dict(pairs)) < len(pairs):
         raise InvalidValue("Give at least one strategy, each once. Label variants: {'bold': LCB(beta=4)}.")
     return {label: registry.resolve(strategy) for label, strategy in pairs}
 
 
-def _run_one(problem: Problem, strategy: Strategy, budget: int, batch: int, seed: int) -> _Values:
+def _listed(seeds: int | Iterable[int]) -> list[int]:
+    if not isinstance(seeds, Iterable):
+        seeds = range(whole(seeds, "seeds"))
+    listed = [whole(seed, "A seed") for seed in seeds]
+    if not listed:
+        raise InvalidValue("compare needs at least one seed.")
+    if len(set(listed)) < len(listed):
+        raise InvalidValue("Give each seed once. A repeated run would make the intervals too narrow.")
+    return listed
+
+
+def _starting_points(problem: Problem, budget: int, seed: int) -> list[dict[str, Any]]:
+    """The same for every strategy: whatever the problem leaves open is drawn from the seed."""
+    drawer = new_optimizer(problem, "random", seed)
     if problem.first is None:
-        starts = new_optimizer(problem, "random", seed).ask(RANDOM_STARTS)
-        problem = attrs.evolve(problem, first=[trial.params for trial in starts])
+        starts = ask_up_to(drawer, RANDOM_STARTS)
+    else:
+        starts = [drawer.ask(fixed=point) for point in list(problem.first)[:budget]]
+    return [trial.params for trial in starts]
+
+
+def _run_one(problem: Problem, strategy: Strategy, budget: int, batch: int, seed: int) -> _Values:
+    problem = attrs.evolve(problem, first=_starting_points(problem, budget, seed))
     trials = run(problem, new_optimizer(problem, strategy, seed), budget, batch, seed)
     signs = signs_of(problem)
     return _Values(objective_values(trials, signs), objective_values(true_trials(problem, trials), signs))
 
 
-def _run_all(jobs: Sequence[tuple[Any, ...]], workers: int) -> Iterator[_Values]:
+def _run_all(jobs: Sequence[tuple[Any, ...]], workers: int) -> Generator[_Values, None, None]:
+    """The jobs' results, in order."""
     if workers == 1:
         yield from (_run_one(*job) for job in jobs)
         return
-    import loky
-
-    executor = loky.ProcessPoolExecutor(min(workers, len(jobs)))
+    processes = Processes()
+    futures: deque[Future[_Values]] = deque()
     try:
-        yield from executor.map(_run_one, *zip(*jobs, strict=True))
+        for job in jobs:
+            busy = [future for future in futures if not future.done()]
+            if len(busy) == workers:
+                wait(busy, return_when=FIRST_COMPLETED)
+            futures.append(processes.submit(_run_one, *job))
+            while futures and futures[0].done():
+                yield futures.popleft().result()
+        yield from (future.result() for future in futures)
+    except PicklingError as error:
+        raise InvalidType(
+            "The function or a strategy cannot be sent to another process. "
+            "Have it open its files, locks and connections itself, or use workers=1."
+        ) from error
     finally:
-        executor.shutdown(kill_workers=True)
+        processes.shutdown()
 
 
-def _check_optimum(optimum: float, observed: Array, signs: Mapping[str, float], corner: Array | None) -> None:
+def _check_optimum(problem: Problem, true: Array, signs: Mapping[str, float], corner: Array | None) -> None:
     """Refuses to report a regret below zero."""
-    feasible = observed[np.isfinite(observed).all(1)]
-    if not len(feasible):
+    feasible = true[np.isfinite(true).all(1)]
+    if problem.optimum is None or not len(feasible):
         return
     sign = next(iter(signs.values())) if len(signs) == 1 else 1
-    best = feasible.max() if len(signs) == 1 or corner is None else dominated_volume(feasible, corner)
-    if best - sign * optimum > OPTIMUM_ROUNDING * abs(optimum):
-        raise InvalidValue(
-            f"A run reached {sign * best:.6g}, which is beyond the optimum {optimum:.6g}. If the function is noisy, "
-            "pass the true one as noiseless=. Otherwise correct optimum=."
-        )
+    best = feasible.max() if corner is None else dominated_volume(feasible, corner)
+    slack = OPTIMUM_ROUNDING * abs(problem.optimum) + FLOAT_ROUNDING * np.abs(feasible).max()
+    if best - sign * problem.optimum <= slack:
+        return
+    remedy = "Correct optimum=."
+    if problem.noiseless is None:
+        remedy = "If the function is noisy, pass the true one as noiseless=. Otherwise correct optimum=."
+    raise InvalidValue(f"A run reached {sign * best:.6g}, which is beyond the optimum {problem.optimum:.6g}. {remedy}")
 
 
 def _beyond_the_worst(values: Array) -> Array:
     feasible = values[np.isfinite(values).all(1)]
     if not len(feasible):
         return np.zeros(values.shape[1])
-    return feasible.min(0) - REFERENCE_MARGIN * np.where(np.ptp(feasible, axis=0) > 0, np.ptp(feasible, axis=0), 1)
+    spread = np.ptp(feasible, axis=0)
+    return feasible.min(0) - REFERENCE_MARGIN * np.where(spread > 0, spread, 1)

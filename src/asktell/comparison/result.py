@@ -95,6 +95,7 @@ class Comparison:
     def plot(self, path: Any = None) -> "Figure":
         """The median curves with quartile bands, as regret if the optimum is known. Saved to `path`, if given."""
         from asktell.plots.results import bands
+        from asktell.plots.style import DPI
 
         measure = "best value so far" if self.reference is None else "hypervolume"
         quartiles = {label: self.quartiles(label) for label in self.curves}
@@ -104,7 +105,7 @@ class Comparison:
         figure = bands(quartiles, measure, log=self.optimum is not None, seeds=len(self.seeds))
         figure.suptitle(self.problem, parse_math=False)
         if path is not None:
-            figure.savefig(path, dpi=130)
+            figure.savefig(path, dpi=DPI)
         return figure
 
     def _tables(self) -> list["pd.DataFrame"]:

@@ -27,7 +27,7 @@ def signs_of(problem: Problem) -> dict[str, float]:
     return {name: optimizer.normalizer.sign[name] for name in optimizer.objectives}
 
 
-def _ask(optimizer: Optimizer, n: int) -> list[Trial]:
+def ask_up_to(optimizer: Optimizer, n: int) -> list[Trial]:
     """`n` trials, or as many as a finite space has left."""
     for count in range(n, 0, -1):
         try:
@@ -51,7 +51,7 @@ def run(problem: Problem, optimizer: Optimizer, budget: int, batch: int, seed: i
     finished: list[Trial] = []
     errors: list[Exception] = []
     asked = [optimizer.ask(fixed=point) for point in list(problem.first or ())[:budget]]
-    while asked := asked or _ask(optimizer, min(batch, budget - len(finished))):
+    while asked := asked or ask_up_to(optimizer, min(batch, budget - len(finished))):
         trial = asked.pop(0)
         try:
             result = _measure(problem, trial.params, rng)
@@ -61,9 +61,8 @@ def run(problem: Problem, optimizer: Optimizer, budget: int, batch: int, seed: i
         else:
             finished.append(optimizer.tell(trial, result))
         if len(errors) == len(finished) == min(SHORTEST_STREAK, budget):
-            raise EvaluationError(f"The first {len(errors)} evaluations all failed. {finished[0].reason}") from errors[
-                0
-            ]
+            message = f"The first {len(errors)} evaluations all failed. {finished[0].reason}"
+            raise EvaluationError(message) from errors[0]
     if errors:
         warn(f"The function raised {type(errors[0]).__name__} at some points, whose trials count as failed.")
     return finished
