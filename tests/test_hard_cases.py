@@ -59,7 +59,7 @@ def test_optimum_on_the_border_of_failure(strategy):
 
     runs = [loop(Optimizer(SQUARE, strategy=strategy, seed=seed), f, 40) for seed in range(3)]
     assert max(opt.best.value for opt in runs) < -0.58
-    assert np.mean([trial.status == "failed" for opt in runs for trial in opt.trials[10:]]) <= 0.75
+    assert np.mean([trial.status == "failed" for opt in runs for trial in opt.trials[10:]]) <= 0.4
 
 
 def test_random_failures_do_not_fence_off_the_optimum(make):

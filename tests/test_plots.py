@@ -36,7 +36,7 @@ def test_contour_takes_the_important_parameters(opt):
 
 def test_cross_validation_leaves_each_result_out():
     opt = loop(Optimizer(SQUARE, strategy="sobol", seed=0), bowl, 30)
-    opt.tell({"x": 0.3, "y": 0.7}, 0.5)
+    opt.tell({"x": 0.3, "y": 0.7}, 0.5, sem=0.3)
     observed, predicted = plots.cross_validation(opt).axes[0].lines[0].get_data()
     assert observed[-1] == pytest.approx(0.5)
     assert predicted[-1] < 0.1

@@ -3,6 +3,7 @@
 from asktell import strategies
 from asktell.comparison import Comparison, compare
 from asktell.context import Context, Strategy
+from asktell.context.normalizer import Normalizer
 from asktell.errors import AsktellError, AsktellWarning, EvaluationError, SpaceExhausted, StorageError, StrategyError
 from asktell.insight.predictions import Prediction
 from asktell.optimizer import Optimizer
@@ -23,6 +24,7 @@ __all__ = [
     "Integer",
     "Limit",
     "Linear",
+    "Normalizer",
     "Optimizer",
     "Parameter",
     "Pool",

@@ -10,13 +10,13 @@ from torch import Tensor
 
 from asktell.acquisition.score import Score
 from asktell.surrogate.builtin import believe
+from asktell.surrogate.classifier import classifier
 from asktell.surrogate.fitting import Fitter
 from asktell.surrogate.gp import GaussianProcess, marginals
 from asktell.surrogate.inputs import InputTransform
 from asktell.surrogate.kernels import Gaussian, Trend
 from asktell.surrogate.likelihood import Assumptions
 from asktell.surrogate.training import TrainingSet, subset
-from asktell.surrogate.classifier import classifier
 from asktell.values import Array
 
 KNEE = 10  # margins beyond this many times the median are compressed: only their sign matters
@@ -24,8 +24,9 @@ FARTHEST = 10  # and beyond this many knees they are cut off
 SUCCESS_NOISE = 0.3  # assumed in each success or failure, which keeps a sharp border from shortening every lengthscale
 MAX_CLASSIFIED = 128  # successes, and as many failures; each sweep of the classifier costs their number cubed
 # A failure, unlike a broken limit, teaches nothing of the objective. So no gain makes up for a poor chance of success:
-SUCCESS_MARGIN = 1.35  # standard deviations. The search picks where the model is too hopeful, so 3 in 10 still fail
-SUCCESS_SHARPNESS = 20  # how abruptly the weight falls below that
+CAREFUL_MARGIN = 1.3  # standard deviations. The search picks where the model is too hopeful, so 3 in 10 still fail
+BOLD_MARGIN = 0.3  # after a run of successes, so that an accident fences nothing off for good
+SUCCESS_SHARPNESS = 20  # how abruptly the weight falls below the margin
 SOFTNESS = 1e-6  # of the softplus that turns a score into a gain: small beside standardized results
 TAIL = 0.1  # the weight of its heavy tail, small enough to leave it increasing and convex
 
@@ -57,7 +58,8 @@ def _success(training: TrainingSet, inputs: InputTransform, fitter: Fitter) -> _
     # A regression on ones and zeros finds which parameters matter.
     smooth = Assumptions((Gaussian, Trend))  # so that a border is expected to run on as it has
     regression = fitter.fit("success", inputs, X, worked.astype(float), np.full(len(X), SUCCESS_NOISE), smooth)
-    return _Requirement(classifier(regression, worked), 0, SUCCESS_MARGIN, SUCCESS_SHARPNESS)
+    margin = BOLD_MARGIN if training.is_on_a_run else CAREFUL_MARGIN
+    return _Requirement(classifier(regression, worked), 0, margin, SUCCESS_SHARPNESS)
 
 
 @attrs.frozen(eq=False)

@@ -88,9 +88,9 @@ class Predictor:
             models[name] = OutcomeModel.fit(observations, normalizer)
             for suspect in models[name].suspects:
                 warn(
-                    f"Trial {suspect.id} looks wrong: its {name} is {suspect.value:.6g}, where the other results suggest "
-                    f"{suspect.expected:.3g} \u00b1 {suspect.deviation:.2g}. The model leaves it out. If it was mistyped, "
-                    "correct it; if it may be true, replicate it."
+                    f"Trial {suspect.id} looks wrong: its {name} is {suspect.value:.6g}, where the other results "
+                    f"suggest {suspect.expected:.3g} \u00b1 {suspect.deviation:.2g}. The model leaves it out. If it was "
+                    "mistyped, correct it; if it may be true, replicate it."
                 )
         return models[name]
 

@@ -44,8 +44,7 @@ class _View:
 
     def mean(self, X: Array) -> Array:
         """The model's mean at the nearest points that exist."""
-        mean, _, _ = self.model.predict(self.space.snap(X))
-        return mean
+        return self.model.predict(self.space.snap(X)).mean
 
     def positions(self, column: int, unit: Array) -> Array:
         """Where unit values lie on a parameter's axis."""
@@ -110,7 +109,7 @@ def slices(optimizer: Optimizer, outcome: str | None = None) -> Figure:
         unit = view.sweep(column, SLICE_POINTS)
         X = np.tile(anchor, (len(unit), 1))
         X[:, column] = unit
-        mean, sem, _ = view.model.predict(view.space.snap(X))
+        mean, _, _, sem = view.model.predict(view.space.snap(X))
         x = view.positions(column, unit)
         tried = view.positions(column, view.X[present, column])
         ax.plot(tried, view.values[present], ".", color=GREY, alpha=0.6)
@@ -169,11 +168,12 @@ def importance(optimizer: Optimizer, outcome: str | None = None) -> Figure:
 def cross_validation(optimizer: Optimizer, outcome: str | None = None) -> Figure:
     """Each result against its prediction from all the others, with 90% intervals."""
     view = _View(optimizer, outcome)
-    mean, deviation = view.model.left_out()
+    mean, low, high, _ = view.model.left_out()
     figure, (ax,) = panels(size=(5.2, 4.8))
-    ax.errorbar(view.values, mean, Z90 * deviation, fmt="o", color=BLUE, ms=4, elinewidth=0.7, alpha=0.7)
+    ax.vlines(view.values, low, high, color=BLUE, lw=0.7, alpha=0.7)
+    ax.plot(view.values, mean, "o", color=BLUE, ms=4, alpha=0.7)
     ax.axline((view.values[0],) * 2, slope=1, color=GREY, lw=1)
-    covered = np.mean(np.abs(view.values - mean) <= Z90 * deviation)
+    covered = np.mean((low <= view.values) & (view.values <= high))
     ax.set(xlabel=f"{text(view.name)}, observed", ylabel="predicted from the other trials")
     ax.set_title(f"{covered:.0%} of the 90% intervals hold their result", size="medium")
     return figure

@@ -26,7 +26,7 @@ def progress(optimizer: Optimizer) -> Figure:
     failed = [trial.id for trial in trials if trial.status == "failed"]
     figure, axes = panels(len(objectives))
     for ax, (name, direction) in zip(axes, objectives.items(), strict=True):
-        values = np.array([trial.outcomes[name] for trial in complete])
+        values = np.array([trial.outcomes.get(name) for trial in complete], dtype=float)
         sign = optimizer.normalizer.sign[name]
         best = sign * np.maximum.accumulate(sign * values[feasible])
         ax.plot(ids[feasible], values[feasible], "o", color=BLUE, alpha=0.6, ms=4, label="result")

@@ -10,6 +10,7 @@ from asktell.values import Array
 MAX_MODELLED = 1000  # results that a model is conditioned on, at a cost of their number cubed
 PENALTY_GAP = 1000  # a result this many times farther from the best than the others is a penalty or an overflow
 EARLY_RESULTS = 5  # spread over the space, and so a measure of its ordinary gaps
+RUN_LENGTH = 5  # successes in a row, after which a bolder step keeps failures under a third
 EDGE = 1e-9  # rounding may put a point on a bound this far outside the cube
 
 
@@ -20,11 +21,13 @@ class TrainingSet:
     Attributes:
         observations: The results, of which the feasible ones are those to beat.
         failed: The points that failed.
+        is_on_a_run: Whether the latest trials have all worked.
         doubted: Points whose results are too good to believe until they have been checked, or None.
     """
 
     observations: Observations
     failed: Array
+    is_on_a_run: bool
     doubted: Array | None = None
 
     def with_attainable(self) -> "TrainingSet":
@@ -88,5 +91,6 @@ def training_set(context: Context, every_objective: bool = False) -> TrainingSet
     if is_penalty.any() and (~is_penalty).sum() >= 2:
         failed = np.vstack([failed, observations.X[is_penalty]])
         observations = observations.select(~is_penalty)
-    training = TrainingSet(observations, failed).with_attainable()
+    successes_since = np.sum(observations.ids > context.failed_ids.max(initial=-1))
+    training = TrainingSet(observations, failed, bool(successes_since >= RUN_LENGTH)).with_attainable()
     return attrs.evolve(training, observations=affordable(training.observations))
