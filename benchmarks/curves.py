@@ -19,6 +19,7 @@ from asktell.insight.front import reference_point
 from benchmarks import peers
 
 HERE = Path(__file__).parent
+PACKAGES = {"optuna": "optuna", "random-search": "optuna", "botorch": "botorch", "ax": "ax-platform", "hebo": "HEBO"}
 RECOMMEND_EVERY = 5  # evaluations, under noise
 
 
@@ -76,7 +77,8 @@ class Store:
         self.name = name
         label = label or name
         kept = HERE / "curves" / f"{label}.jsonl"
-        self.path = kept if name in peers.PEERS or kept.exists() else HERE / "scratch" / kept.name
+        self.package = next((package for peer, package in PACKAGES.items() if name.startswith(peer)), "asktell")
+        self.path = kept if self.package != "asktell" or kept.exists() else HERE / "scratch" / kept.name
         self.curves = {}
         self.versions = set()
         for line in self.path.read_text().splitlines() if self.path.exists() else []:
@@ -88,7 +90,7 @@ class Store:
     def save(self, problem, seed, losses):
         losses = losses.round(3)
         changes = [[i, value] for i, value in enumerate(losses.tolist()) if i == 0 or value != losses[i - 1]]
-        made_by = version(peers.PEERS[self.name][0] if self.name in peers.PEERS else "asktell")
+        made_by = version(self.package)
         self.path.parent.mkdir(exist_ok=True)
         with self.path.open("a") as file:
             file.write(json.dumps([problem, seed, made_by, len(losses), changes], separators=(",", ":")) + "\n")

@@ -203,16 +203,16 @@ class Hebo(Peer):
         self.hebo.observe(pd.DataFrame([dict(params)]), np.array([losses or [np.nan]]))
 
 
-PEERS = {  # name -> its package, and how to make it
-    "optuna-gp": ("optuna", partial(Optuna, sampler=optuna.samplers.GPSampler)),
-    "optuna-tpe": ("optuna", partial(Optuna, sampler=optuna.samplers.TPESampler)),
-    "random-search": ("optuna", partial(Optuna, sampler=optuna.samplers.RandomSampler)),
-    "botorch": ("botorch", BoTorch),
-    "ax": ("ax-platform", Ax),
-    "hebo": ("HEBO", Hebo),
+PEERS = {
+    "optuna-gp": partial(Optuna, sampler=optuna.samplers.GPSampler),
+    "optuna-tpe": partial(Optuna, sampler=optuna.samplers.TPESampler),
+    "random-search": partial(Optuna, sampler=optuna.samplers.RandomSampler),
+    "botorch": BoTorch,
+    "ax": Ax,
+    "hebo": Hebo,
 }
 
 
 def create(name, problem, seed):
     """A peer, or asktell with the strategy of that name."""
-    return PEERS[name][1](problem, seed) if name in PEERS else new_optimizer(problem, name, seed)
+    return PEERS[name](problem, seed) if name in PEERS else new_optimizer(problem, name, seed)

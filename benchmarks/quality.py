@@ -65,8 +65,8 @@ def paired(ours, theirs, keys):
     return tuple(np.array([store.curves[key] for key in shared]) for store in (ours, theirs))
 
 
-def print_tables(families, ours, others):
-    print(f"| Fewer evaluations than | Runs | {' | '.join(families)} | All |\n{'|---' * (len(families) + 3)}|")
+def print_tables(families, ours, others, what="evaluations"):
+    print(f"| Fewer {what} than | Runs | {' | '.join(families)} | All |\n{'|---' * (len(families) + 3)}|")
     for label, theirs in others.items():
         pairs = [paired(ours, theirs, runs) for runs in families.values()]
         if all(len(a) for a, _ in pairs):

@@ -43,6 +43,8 @@ class Table:
         losses = losses.groupby([settings[name] for name in settings], sort=False).mean()
         self.settings = losses.index.to_frame(index=False)
         self.losses = losses.to_numpy()
+        self.best = np.nanmin(self.losses)
+        self.span = np.median(np.nan_to_num(self.losses, nan=np.inf)) - self.best  # up to the median
         self.space = {name: _parameter(column, name in log) for name, column in self.settings.items()}
         self.points = self.settings.to_dict("records")
         self._space = Optimizer(self.space, strategy="random").space
@@ -57,6 +59,10 @@ class Table:
             for x, p in zip(X.T, self._space.parameters, strict=True)
         ]
         return np.hstack(columns)
+
+    def nearest(self, params, tried):
+        distances = ((self.features - self.features_of([params])) ** 2).sum(1)
+        return np.where(tried, np.inf, distances).argmin()
 
     def row(self, params):
         return self._rows[tuple(params[name] for name in self.space)]
@@ -93,8 +99,7 @@ class Replay:
         self.tried = np.zeros(len(table.points), bool)
 
     def _moved(self, trial):
-        distances = ((self.table.features - self.table.features_of([trial.params])) ** 2).sum(1)
-        row = np.where(self.tried, np.inf, distances).argmin()
+        row = self.table.nearest(trial.params, self.tried)
         self.tried[row] = True
         return attrs.evolve(trial, params=self.table.points[row])
 
@@ -108,10 +113,8 @@ class Replay:
 
 def replayed(make, seed):
     table = make()
-    best = np.nanmin(table.losses)
-    span = np.median(np.nan_to_num(table.losses, nan=np.inf)) - best
-    problem = Problem("table", table.loss, table.space, optimum=best)
-    return Case(problem, BUDGET, FLOOR * span, span, wrap=partial(Replay, table))
+    problem = Problem("table", table.loss, table.space, optimum=table.best)
+    return Case(problem, BUDGET, FLOOR * table.span, table.span, wrap=partial(Replay, table))
 
 
 def emulated(make, seed):

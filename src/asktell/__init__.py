@@ -6,6 +6,7 @@ from asktell.context import Context, Strategy
 from asktell.context.normalizer import Normalizer
 from asktell.errors import AsktellError, AsktellWarning, EvaluationError, SpaceExhausted, StorageError, StrategyError
 from asktell.insight.predictions import Prediction
+from asktell.loop.calling import Result, current_trial
 from asktell.optimizer import Optimizer
 from asktell.space.constraints import Allowed, Constraint, Limit, Linear
 from asktell.space.parameters import Choice, Integer, Parameter, Real
@@ -30,11 +31,13 @@ __all__ = [
     "Pool",
     "Prediction",
     "Real",
+    "Result",
     "SpaceExhausted",
     "StorageError",
     "Strategy",
     "StrategyError",
     "Trial",
     "compare",
+    "current_trial",
     "strategies",
 ]

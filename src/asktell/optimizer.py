@@ -4,14 +4,16 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from asktell.context import Strategy
 from asktell.context.normalizer import Normalizer
-from asktell.errors import InvalidType, StorageError, warn
+from asktell.errors import InvalidType, InvalidValue, StorageError, warn
 from asktell.insight import front
 from asktell.insight.predictions import Prediction, Predictor
+from asktell.loop import reporting
 from asktell.loop.asking import Asker, Request
 from asktell.loop.opening import Rules, open_study
 from asktell.space.constraints import Allowed, Constraint
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
     from asktell.insight.outcome_model import OutcomeModel
 
 Params = Mapping[str, Any]
+Curve = Iterable[tuple[float, Any]]
 
 
 @contextmanager
@@ -108,6 +111,7 @@ class Optimizer:
         sem: float | Mapping[str, float] | None = None,
         params: Params | None = None,
         notes: Mapping[str, Any] | None = None,
+        curve: Curve | None = None,
     ) -> Trial:
         """Records a result, and returns the finished trial.
 
@@ -118,25 +122,57 @@ class Optimizer:
             sem: The result's known standard error, or a dict of them by outcome.
             params: What was really run, where it differs from what was asked.
             notes: JSON data to keep with the trial.
+            curve: Its `(step, result)` pairs, if they were not given to `report` as they came.
         """
-        study = self._study
 
-        def finish(old: Trial, point: Params | None = params) -> Trial:
-            return transitions.once(old, transitions.with_more(study.definition, old, result, sem, point, notes))
+        def finish(old: Trial) -> Trial:
+            return transitions.with_more(self._study.definition, old, result, sem, notes)
 
         with _showing(trial, result):
-            if not isinstance(trial, Mapping):
-                return study.update(trial, finish)
-            if params is not None:
-                raise InvalidType("params= goes with a Trial or an id. Put the values in the dict itself.")
-            return study.add(lambda blank: finish(blank, trial))
+            return self._finish(trial, finish, params, curve)
+
+    def _finish(
+        self,
+        trial: Trial | int | Params,
+        edit: Callable[[Trial], Trial],
+        params: Params | None = None,
+        curve: Any = None,
+    ) -> Trial:
+        """Saves an edit of a trial, or of a new one at these parameters, once it is at what was really run."""
+        is_new = isinstance(trial, Mapping)
+        if is_new and params is not None:
+            raise InvalidType("params= goes with a Trial or an id. Put the values in the dict itself.")
+        point: Any = trial if is_new else params
+
+        def placed_and_edited(old: Trial) -> Trial:
+            placed = old if point is None else transitions.placed(self._study.definition, old, point)
+            return transitions.once(old, edit(placed))
+
+        return reporting.finish(self._study, trial, placed_and_edited, curve)
+
+    def report(self, trial: Trial | int, result: Any, step: float) -> bool:
+        """Records a trial's result so far, at any increasing `step`. True if it is not worth finishing.
+
+        The trial is then `"stopped"`, and needs no `tell`. A later report, or a new result, overrules that.
+        """
+        with _showing(trial, result):
+            return reporting.report(self._study, trial, result, step)
+
+    def stop(self, trial: Trial | int | Params, *, params: Params | None = None, curve: Curve | None = None) -> Trial:
+        """Ends a trial early by your own decision, at its last report. The arguments are as for `tell`."""
+
+        def edit(old: Trial) -> Trial:
+            if not old.curve:
+                raise InvalidValue(f"Trial {old.id} has no reports to be stopped at. Give its curve=, or discard it.")
+            step, result = old.curve[-1]
+            told = transitions.with_result(self._study.definition, old, result)
+            return transitions.stopped(told, old.reason or f"stopped at step {step:g}")
+
+        return self._finish(trial, edit, params, curve)
 
     def fail(self, trial: Trial | int | Params, reason: str = "") -> Trial:
         """Records that this point breaks the evaluation. The search learns to keep away."""
-        study = self._study
-        if isinstance(trial, Mapping):
-            return study.add(lambda new: transitions.failed(transitions.placed(study.definition, new, trial), reason))
-        return study.update(trial, lambda old: transitions.once(old, transitions.failed(old, reason)))
+        return self._finish(trial, lambda old: transitions.failed(old, reason))
 
     def discard(self, trial: Trial | int, reason: str = "") -> Trial:
         """Withdraws a pending or finished trial. It stays on record, but is not learnt from."""
@@ -171,25 +207,34 @@ class Optimizer:
         timeout: float | None = None,
         first: Iterable[Params] = (),
         progress: bool = True,
+        trial_timeout: float | None = None,
+        callback: Callable[["Optimizer", Trial], Any] | None = None,
     ) -> None:
-        """Calls `f(**params)` until the study holds `budget` complete or failed trials.
+        """Calls `f(**params)` until the study holds `budget` complete, stopped or failed trials.
 
         Args:
             f: Returns what `tell` takes as a result. Values in a dict that are no numbers become notes.
-                An exception fails that trial only.
+                A `Result` adds errors and notes. A generator reports each value that it yields, and may be
+                stopped early. An exception fails that trial only.
             budget: The total for the study, earlier trials included.
             workers: How many evaluations run at once: in processes of their own, if more than one.
             executor: Runs the evaluations instead, `workers` at a time; by default, as many as it has.
             timeout: Seconds after which no evaluation is started. Those under way are finished.
             first: Points to try before any other, unless the study already holds them.
             progress: Show a progress bar.
+            trial_timeout: Seconds after which an evaluation is killed, and its trial fails. `f` then runs in a
+                process of its own.
+            callback: Is given the optimizer and each finished trial. A true answer ends the run as `timeout` does.
 
         Raises:
             EvaluationError: If `f` is broken. The trials that it spoiled are discarded.
         """
         from asktell.loop.running import Plan, Run
 
-        plan = Plan(f, budget, workers, executor, timeout, first, progress)
+        if callback is not None and not callable(callback):
+            raise InvalidType(f"callback must be a function of the optimizer and a trial, not {callback!r:.80}.")
+        on_finish = None if callback is None else partial(callback, self)
+        plan = Plan(f, budget, workers, executor, timeout, first, progress, trial_timeout, on_finish)
         Run(self._study, self._asker, plan).go()
 
     @property

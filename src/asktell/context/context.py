@@ -17,8 +17,9 @@ class Context:
 
     Attributes:
         complete: The complete, fully measured trials. `X`, `Y` and the other properties are its columns.
-        partial: Other results that a model can learn from: those with an unmeasured outcome, and those at a choice
-            that has since been withdrawn. Of `K` choices, the `j`-th withdrawn one appears as `(K + j + 0.5) / K`.
+        partial: Other results that a model can learn from: those with an unmeasured outcome, stopped trials with the
+            result that they would probably have had, and those at a choice that has since been withdrawn.
+            Of `K` choices, the `j`-th withdrawn one appears as `(K + j + 0.5) / K`.
         pending: The points being evaluated.
         pending_ids: Their ids.
         failed: The points whose evaluation failed.

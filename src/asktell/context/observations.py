@@ -59,7 +59,7 @@ class Observations:
         return np.fmax.reduce(self.Y, initial=-np.inf) > np.fmin.reduce(self.Y, initial=np.inf)
 
     def merit(self) -> Array:
-        """A rough order of the rows, higher first: feasible ones by rank, then the others by their violation."""
+        """A rough order of the rows, higher first: feasible ones by rank, then the others by violation and rank."""
         if self.Y.shape[1] == 1:
             quality = self.Y[:, 0]
         else:
@@ -69,7 +69,8 @@ class Observations:
         if self.feasible.all():
             return quality
         violation = np.fmin(self.margins, 0).sum(1)  # an unmeasured margin is no violation
-        return np.where(self.feasible, quality - quality.min(), violation - 1)
+        lead = quality - quality.min()
+        return np.where(self.feasible, lead, violation - 2 + np.where(violation, 0, lead / (lead.max() or 1)))
 
     def incumbents(self) -> Array:
         """The best point, or with several objectives those of the front."""

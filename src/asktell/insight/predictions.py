@@ -89,14 +89,15 @@ class Predictor:
             for suspect in models[name].suspects:
                 warn(
                     f"Trial {suspect.id} looks wrong: its {name} is {suspect.value:.6g}, where the other results "
-                    f"suggest {suspect.expected:.3g} \u00b1 {suspect.deviation:.2g}. The model leaves it out. If it was "
-                    "mistyped, correct it; if it may be true, replicate it."
+                    f"suggest {suspect.expected:.3g} \u00b1 {suspect.deviation:.2g}. The model leaves it out. "
+                    "If it was mistyped, correct it; if it may be true, replicate it."
                 )
         return models[name]
 
     def _only(self, name: str, context: Context) -> tuple[Observations, Normalizer]:
         """The measurements of one outcome, as if it were the one objective, and their normalizer."""
         observations = context.observations
+        observations = observations.select([self._study.trials[i].status == "complete" for i in observations.ids])
         trials = [self._study.trials[i] for i in observations.ids]
         values = np.array([trial.outcomes.get(name) for trial in trials], dtype=float)[:, None]
         sem = np.array([trial.sem.get(name) for trial in trials], dtype=float)[:, None]

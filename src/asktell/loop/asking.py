@@ -16,7 +16,7 @@ from asktell.strategies import registry
 from asktell.study.snapshot import build_context
 from asktell.study.storage.base import Change, Lock
 from asktell.study.study import ASK_LOCK, Study
-from asktell.study.trial import Claim, Trial
+from asktell.study.trial import Claim, Trial, now
 from asktell.values import Array, FrozenDict, to_json
 
 MAX_BATCH = 10_000
@@ -139,7 +139,7 @@ class Asker:
         else:
             points = context.space.decode(propose(self.strategy, context, draft.n))
         trials = [
-            Trial(trial_id, FrozenDict(point | draft.fixed), claim=request.claim)
+            Trial(trial_id, FrozenDict(point | draft.fixed), claim=request.claim, started=now())
             for trial_id, point in enumerate(points, context.next_id)
         ]
         memory = to_json({"owner": draft.owner, "memory": context.memory}, "The strategy's context.memory")

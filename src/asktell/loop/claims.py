@@ -11,7 +11,7 @@ from asktell.errors import warn
 from asktell.study import transitions
 from asktell.study.storage.base import LOCK_WAIT, Change
 from asktell.study.study import Study
-from asktell.study.trial import Claim, Trial
+from asktell.study.trial import Claim, Trial, now
 
 FATAL_DEATHS = 2  # one death may be bad luck; two on one trial are its doing
 RENEWAL = 0.5  # seconds between two checks that a run still has its lock
@@ -78,7 +78,7 @@ class Claims:
                     change.entries.append(withdrawn[-1])
                     continue
                 deaths = trial.claim.deaths if trial.claim else 0
-                taken = attrs.evolve(trial, claim=attrs.evolve(self.claim, deaths=deaths))
+                taken = attrs.evolve(trial, claim=attrs.evolve(self.claim, deaths=deaths), started=now())
                 change.entries.append(taken)
                 return taken, withdrawn
             return None, withdrawn

@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 
 from asktell.errors import EvaluationError, InvalidValue
+from asktell.loop.calling import Result
 from asktell.study import transitions
 from asktell.study.definition import Definition
 from asktell.study.trial import Trial
@@ -40,16 +41,25 @@ class Evaluation:
         """The trial, complete or failed."""
         if self.error is not None:
             return transitions.failed(trial, self.reason)
-        result, notes = _split_notes(definition, self.returned)
-        return transitions.with_result(definition, trial, result, notes=notes)
+        told = unpacked(definition, self.returned)
+        return transitions.with_result(definition, trial, told.result, told.sem, notes=told.notes)
 
     def record(self, definition: Definition, current: Trial) -> Trial:
         """What to store, given the trial as it is now: someone may have told or discarded it meanwhile."""
         finished = self.finish(definition, current)
-        if current.status == "pending" or transitions.same_result(current, finished):
-            return finished
+        if current.status in ("pending", "stopped") or transitions.same_result(current, finished):
+            return transitions.once(current, finished)
         late = self.reason if self.error else dict(finished.outcomes)
         return attrs.evolve(current, notes=FrozenDict(current.notes | {"late result": late}))
+
+
+def unpacked(definition: Definition, returned: Any) -> Result:
+    """What a function returned or yielded, with all that is no outcome among the notes."""
+    given = returned if isinstance(returned, Result) else Result(returned)
+    result, notes = _split_notes(definition, given.result)
+    if isinstance(given.notes, Mapping):
+        notes = (notes or {}) | {str(name): _storable(value) for name, value in given.notes.items()}
+    return Result(result, given.sem, notes or given.notes)
 
 
 def _split_notes(definition: Definition, returned: Any) -> tuple[Any, dict[str, Any] | None]:

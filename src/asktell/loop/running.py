@@ -12,11 +12,15 @@ from typing import Any
 import attrs
 from tqdm.auto import tqdm
 
-from asktell.errors import EvaluationError, InvalidType, SpaceExhausted, StorageError, warn
+from asktell.errors import EvaluationError, InvalidType, InvalidValue, SpaceExhausted, StorageError, warn
+from asktell.insight import front
 from asktell.loop.asking import Asker, Request
+from asktell.loop.calling import call
+from asktell.loop.channels import open_channel
 from asktell.loop.claims import Claims, after_death
 from asktell.loop.diagnosis import Diagnosis
 from asktell.loop.evaluation import Evaluation
+from asktell.loop.following import Follower
 from asktell.loop.termination import Termination
 from asktell.loop.workers import Inline, Processes, capacity, is_death, shares_process
 from asktell.study.storage.base import LOCK_WAIT
@@ -40,22 +44,26 @@ class Plan:
     timeout: float | None
     first: Iterable[Mapping[str, Any]]
     progress: bool
+    trial_timeout: float | None
+    callback: Callable[[Trial], Any] | None
 
     def __attrs_post_init__(self) -> None:
         if not callable(self.f):
             raise InvalidType(f"f must be a function that takes the parameters by name, not {self.f!r:.80}.")
         if self.executor is not None and not hasattr(self.executor, "submit"):
             raise InvalidType(f"executor must be a concurrent.futures executor, not {self.executor!r:.80}.")
+        if self.trial_timeout is not None and finite(self.trial_timeout, "trial_timeout") <= 0:
+            raise InvalidValue(f"trial_timeout must be a positive number of seconds, not {self.trial_timeout}.")
+        if self.trial_timeout is not None and self.executor is not None:
+            raise InvalidValue(
+                "trial_timeout cannot end an evaluation in your executor. Use workers= alone, or a limit within f."
+            )
 
     def concurrency(self) -> int:
         """How many evaluations run at once."""
         if self.workers is not None:
             return whole(self.workers, "workers", least=1)
         return 1 if self.executor is None else capacity(self.executor)
-
-
-def _call(f: Callable[..., Any], params: dict[str, Any]) -> Any:
-    return f(**params)  # here, so that no parameter's name can clash with an executor's own arguments
 
 
 class Run:
@@ -73,7 +81,9 @@ class Run:
         self._workers = plan.concurrency()
         self._deadline = math.inf if plan.timeout is None else time.monotonic() + finite(plan.timeout, "timeout")
         self._first = self._untried([plan.first] if isinstance(plan.first, Mapping) else plan.first)
-        self._executor = plan.executor or (Processes() if self._workers > 1 else Inline())
+        needs_processes = self._workers > 1 or plan.trial_timeout is not None
+        self._executor = plan.executor or (Processes() if needs_processes else Inline())
+        self._follower = Follower(study)
         self._claims = Claims(study, in_process=shares_process(self._executor))
         self._diagnosis = Diagnosis(study)
         self._running: dict[Future[Any], Trial] = {}
@@ -102,6 +112,7 @@ class Run:
             self._claims.open()
             if self._plan.executor is None:
                 stack.enter_context(self._executor)
+            self._send = open_channel(self._executor, self._follower.answer, stack)
             try:
                 self._evaluate_all()
             except BaseException as error:
@@ -117,6 +128,8 @@ class Run:
         with tqdm(total=self._budget, initial=self._finished(), disable=not self._plan.progress) as bar:
             while True:
                 self._outlast_outages(self._tell_finished)
+                if self._plan.progress:
+                    bar.set_postfix(self._tally(), refresh=False)
                 bar.update(self._finished() - bar.n)
                 try:
                     self._outlast_outages(self._start_trials)
@@ -127,6 +140,7 @@ class Run:
                 while not any(future.done() for future in self._running):
                     with suppress(Empty):
                         self._wake.get(timeout=TICK)
+                    self._end_overdue()
         if self._refusal:
             raise self._refusal
 
@@ -147,7 +161,24 @@ class Run:
             time.sleep(TICK)
 
     def _finished(self) -> int:
-        return self._study.counts["complete"] + self._study.counts["failed"]
+        return sum(self._study.counts[status] for status in ("complete", "failed", "stopped"))
+
+    def _tally(self) -> dict[str, Any]:
+        """What the progress bar shows."""
+        with self._study.guard:
+            best = front.pareto(self._study)
+            counts = {status: self._study.counts[status] for status in ("failed", "stopped")}
+        if len(self._study.definition.objectives) > 1:
+            return {"front": len(best), **counts}
+        return {"best": f"{best[0].value:.6g}" if best else "none", **counts}
+
+    def _end_overdue(self) -> None:
+        limit = self._plan.trial_timeout
+        if limit is None or not isinstance(self._executor, Processes):
+            return
+        for future, trial in self._running.items():
+            if self._follower.seconds_running(trial.id) > limit:
+                self._executor.end(future, EvaluationError(f"Timed out after {limit:g} s."))
 
     def _room(self) -> int:
         return self._budget - self._finished() - len(self._claims.pending())
@@ -159,7 +190,8 @@ class Run:
         claims = [trial.claim for trial in self._running.values() if trial.claim]
         if any(claim.in_process and claim.deaths for claim in claims):
             return 0  # it may kill this process again, and the trials beside it would share the blame
-        return max(0, min(self._workers, self._budget - self._finished()) - len(self._running))
+        unfinished = sum(trial.id in self._study.pending for trial in self._running.values())
+        return max(0, min(self._workers - len(self._running), self._budget - self._finished() - unfinished))
 
     def _start_trials(self) -> None:
         while free := self._free_workers():
@@ -199,7 +231,8 @@ class Run:
 
     def _submit(self, trial: Trial) -> None:
         self._has_started = True
-        future = self._executor.submit(_call, self._plan.f, dict(trial.params))
+        self._follower.expect(trial.id)
+        future = self._executor.submit(call, self._plan.f, trial, self._send, self._plan.trial_timeout is not None)
         self._termination.check()
         self._running[future] = trial
         future.add_done_callback(self._wake.put)
@@ -215,12 +248,15 @@ class Run:
 
     def _tell(self, future: Future[Any], wait: float) -> None:
         error = future.exception()
-        evaluation = Evaluation(self._running[future], None if error else future.result(), error)
+        trial = self._running[future]
+        evaluation = Evaluation(trial, None if error else future.result(), error or self._follower.error(trial.id))
         evaluation = evaluation.checked(self._study.definition)
 
         def edit(current: Trial) -> Trial:
             if is_death(error) and current.status == "pending":
                 return after_death(current, evaluation.reason)
+            if error and current.status == "stopped":
+                return current  # it only failed to wind down
             return evaluation.record(self._study.definition, current)
 
         stored = self._study.update(evaluation.trial.id, edit, wait)
@@ -229,6 +265,15 @@ class Run:
             warn(f"Trial {stored.id} was {stored.status} while it ran. The run's own result is kept in its notes.")
         elif stored.status != "pending":
             self._diagnosis.observe(evaluation, failed=stored.status == "failed")
+        if stored.status != "pending" and self._plan.callback:
+            self._call_back(self._plan.callback, stored)
+
+    def _call_back(self, callback: Callable[[Trial], Any], trial: Trial) -> None:
+        try:
+            if callback(trial):
+                self._deadline = -math.inf
+        except Exception as error:
+            self._refusal = self._refusal or error
 
     def _returned(self) -> list[Future[Any]]:
         """The evaluations whose results are in, and not yet stored."""

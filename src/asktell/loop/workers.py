@@ -36,6 +36,7 @@ class Processes(Executor):
     def __init__(self) -> None:
         self._idle: list[Executor] = []
         self._all: list[Any] = []
+        self._busy: dict[Future[Any], Any] = {}
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         """Starts `fn` in an idle process, or a new one. If that process dies, the future holds `WorkerDied`."""
@@ -46,6 +47,8 @@ class Processes(Executor):
         future.set_running_or_notify_cancel()
 
         def relay(task: Future[Any]) -> None:
+            if self._busy.pop(future, None) is None:
+                return  # it has been ended
             error = task.exception()
             if isinstance(error, loky.BrokenProcessPool):
                 future.set_exception(_death(error))
@@ -56,11 +59,18 @@ class Processes(Executor):
             else:
                 future.set_exception(error)
 
+        self._busy[future] = worker
         try:
             worker.submit(fn, *args, **kwargs).add_done_callback(relay)
         except loky.BrokenProcessPool:  # it died while idle
             return self.submit(fn, *args, **kwargs)
         return future
+
+    def end(self, future: Future[Any], error: Exception) -> None:
+        """Kills the process of a task, with any that it has started, and gives its future this error."""
+        if worker := self._busy.pop(future, None):
+            worker.shutdown(kill_workers=True)
+            future.set_exception(error)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """Ends all processes, and kills those that are still busy."""

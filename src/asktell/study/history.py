@@ -21,9 +21,16 @@ class Role(IntEnum):
     FAILED = 2
     COMPLETE = 3
     PARTIAL = 4  # it teaches, but is not in `Context.X`
+    STOPPED = 5  # the same, with a result that has to be imputed
 
 
-ROLES = {"discarded": Role.NONE, "pending": Role.PENDING, "failed": Role.FAILED, "complete": Role.COMPLETE}
+ROLES = {
+    "discarded": Role.NONE,
+    "pending": Role.PENDING,
+    "failed": Role.FAILED,
+    "complete": Role.COMPLETE,
+    "stopped": Role.STOPPED,
+}
 
 
 class History:
@@ -64,11 +71,15 @@ class History:
         self.stale.clear()
 
     def _role(self, trial: Trial) -> Role:
-        if self._definition.space.is_withdrawn(trial.params):
-            return Role.PARTIAL if trial.status == "complete" else Role.NONE
-        if trial.status == "complete" and not self._definition.is_measured(trial):
+        role = ROLES[trial.status]
+        if role == Role.STOPPED and not any(
+            trial.outcomes.get(name) is not None for name in self._definition.objectives
+        ):
+            role = Role.FAILED  # it diverged
+        is_withdrawn = self._definition.space.is_withdrawn(trial.params)
+        if role == Role.COMPLETE and (is_withdrawn or not self._definition.is_measured(trial)):
             return Role.PARTIAL
-        return ROLES[trial.status]
+        return Role.NONE if is_withdrawn and role != Role.STOPPED else role
 
     def _grow(self, rows: int) -> None:
         for name in ("X", "outcomes", "sem", "feasible", "_roles"):

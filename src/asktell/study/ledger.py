@@ -1,13 +1,19 @@
 """What a study's journal adds up to."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from itertools import compress
 
 import attrs
+import numpy as np
 
+from asktell.study.curves import Curve, Report
 from asktell.study.definition import Definition, Ruling
-from asktell.study.history import History
+from asktell.study.history import History, Role
 from asktell.study.trial import Trial
+from asktell.values import Array
+
+MAX_REFERENCES = 30  # enough for a rank correlation to within about 0.15
 
 
 class Ledger:
@@ -18,6 +24,7 @@ class Ledger:
         history: The trials as arrays.
         trials: The latest form of each trial, by id.
         replaced: By id, the finished forms that a trial had before.
+        curves: By id, the reports of each trial that has any.
         pending: The ids of the pending trials.
         counts: How many trials have each status.
         next_id: One more than the highest id.
@@ -40,6 +47,9 @@ class Ledger:
         """Forgets every entry."""
         self.trials: dict[int, Trial] = {}
         self.replaced: dict[int, list[Trial]] = defaultdict(list)
+        self.curves: dict[int, Curve] = {}
+        self._regrown: set[int] = set()  # the ids whose `Trial.curve` is out of date
+        self._references: tuple[object, list[int]] = None, []
         self.pending: set[int] = set()
         self.counts: Counter[str] = Counter()
         self.next_id = 0
@@ -100,6 +110,40 @@ class Ledger:
         _mark(self.pending, trial.id, trial.status == "pending")
         _mark(self._stored_forbidden, trial.id, not trial.allowed)
         self._judge(trial)
+        if trial.id in self.curves:
+            self._regrown.add(trial.id)
+
+    def record_report(self, report: Report) -> None:
+        """Takes in a report. It reaches `Trial.curve` with `attach_curves`."""
+        if report.id not in self.curves:
+            self.curves[report.id] = Curve()
+        self.curves[report.id].add(report)
+        self._regrown.add(report.id)
+
+    def attach_curves(self) -> None:
+        """Gives the trials their curves, once for any number of reports: at each, the cost would be quadratic."""
+        for trial_id in self._regrown:
+            curve = self.curves[trial_id]
+            pairs = tuple(zip(curve.steps, curve.results, strict=True))
+            self.trials[trial_id] = attrs.evolve(self.trials[trial_id], curve=pairs)
+        self._regrown.clear()
+
+    def objective_values(self, ids: Sequence[int]) -> Array:
+        """ids x objectives, with higher as better; NaN where not measured."""
+        self.history.refresh(self.trials)
+        signs = list(self.definition.signs.values())
+        return self.history.outcomes[np.array(ids, dtype=int), : len(signs)] * signs
+
+    def reference_trials(self) -> list[int]:
+        """The ids of finished trials whose curves show how curves end: the latest, and the best in each objective."""
+        version = self.history, self.revision
+        if self._references[0] != version:
+            self.history.refresh(self.trials)
+            ids = np.array([i for i in self.history.ids(Role.COMPLETE).tolist() if i in self.curves], dtype=int)
+            feasible = ids[self.history.feasible[ids]]
+            leaders = feasible[self.objective_values(feasible.tolist()).argmax(0)] if len(feasible) else feasible
+            self._references = version, np.union1d(ids[-MAX_REFERENCES:], leaders).tolist()
+        return self._references[1]
 
     def _judge(self, trial: Trial) -> None:
         trial = self.definition.judge(trial)

@@ -9,6 +9,7 @@ from asktell.context import Context
 from asktell.context.normalizer import Normalizer
 from asktell.context.observations import Observations
 from asktell.study.history import Role
+from asktell.study.imputation import imputed_finals
 from asktell.study.ledger import Ledger
 
 
@@ -25,9 +26,12 @@ def _observations(ledger: Ledger, normalizer: Normalizer, role: Role) -> Observa
     history = ledger.history
     ids = history.ids(role)
     names = ledger.definition.outcomes
-    values = np.empty((len(ids), len(names)))
+    objectives = len(ledger.definition.objectives)
+    values = history.outcomes[ids]
+    if role == Role.STOPPED and len(ids):
+        values[:, :objectives] = imputed_finals(ledger, ids.tolist()) * list(ledger.definition.signs.values())
     for column, name in enumerate(names):
-        values[:, column] = normalizer.normalize(name, history.outcomes[ids, column])
+        values[:, column] = normalizer.normalize(name, values[:, column])
     sem = history.sem[ids] / [normalizer.scale[name] for name in names]
 
     limited = []
@@ -40,7 +44,6 @@ def _observations(ledger: Ledger, normalizer: Normalizer, role: Role) -> Observa
                 margins.append(side * normalizer.sign[limit.outcome] * excess)
                 limited.append(column)
 
-    objectives = len(ledger.definition.objectives)
     return Observations(
         X=history.X[ids],
         Y=values[:, :objectives],
@@ -56,12 +59,16 @@ def build_context(ledger: Ledger, fixed: dict[str, Any], memory: dict[str, Any],
     """A snapshot, which later tells leave alone."""
     normalizer = current_normalizer(ledger)
     history = ledger.history
-    partial = _observations(ledger, normalizer, Role.PARTIAL)
+    complete = _observations(ledger, normalizer, Role.COMPLETE)
+    partial = complete.select(slice(0))
+    for role in (Role.PARTIAL, Role.STOPPED):
+        if len(history.ids(role)):
+            partial = partial.append(_observations(ledger, normalizer, role))
     pending = history.ids(Role.PENDING)
     failed = history.ids(Role.FAILED)
     seed = ledger.definition.seed % 2**64
     return Context(
-        complete=_observations(ledger, normalizer, Role.COMPLETE),
+        complete=complete,
         partial=attrs.evolve(partial, feasible=np.zeros(len(partial), bool)),  # none of them is one to beat
         pending=history.X[pending],
         pending_ids=pending,

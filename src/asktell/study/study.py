@@ -5,13 +5,16 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
+import attrs
+
 from asktell.errors import InvalidType, InvalidValue
 from asktell.space.constraints import Allowed
+from asktell.study.curves import Report
 from asktell.study.definition import Definition, Ruling
 from asktell.study.differences import RULES_DIFFER, announce, differences
 from asktell.study.ledger import Ledger
 from asktell.study.storage.base import LOCK_WAIT, Change, Entry, Storage
-from asktell.study.trial import NOTHING, Trial
+from asktell.study.trial import Trial, now
 from asktell.values import plain
 
 T = TypeVar("T")
@@ -39,6 +42,7 @@ class Study(Ledger):
         """Catches up with the storage. Within the block, no other thread changes the study."""
         with self.guard:
             self._catch_up(self.storage.read(self._start()))
+            self.attach_curves()
         return self.guard
 
     def write(self, decide: Callable[[Change], T], wait: float = LOCK_WAIT) -> T:
@@ -69,9 +73,17 @@ class Study(Ledger):
         if isinstance(new := entries[0], Definition):
             return [*entries, self.ruling(new)] if new.rules else entries
         definition = self.definition
-        entries = [definition.judge(entry) if isinstance(entry, Trial) else entry for entry in entries]
+        entries = [self._timed(definition.judge(entry)) if isinstance(entry, Trial) else entry for entry in entries]
         lacking = self.misjudged or (definition.rules and self.fingerprint is None)
         return [self.ruling(definition), *entries] if lacking and not isinstance(new, Ruling) else entries
+
+    def _timed(self, trial: Trial) -> Trial:
+        """The trial with the time at which it ceased to be pending."""
+        old = self.trials.get(trial.id)
+        was_open = old is None or old.status == "pending" or (old.status == "stopped" and trial.status == "complete")
+        if trial.status == "pending":
+            return trial if trial.finished is None else attrs.evolve(trial, finished=None)
+        return attrs.evolve(trial, finished=now()) if was_open else trial
 
     def _start(self) -> int:
         """The position to read on from. After Ctrl-C in the middle of a replay, that is the beginning."""
@@ -97,6 +109,8 @@ class Study(Ledger):
         for entry in entries:
             if isinstance(entry, Trial):
                 self.record_trial(entry)
+            elif isinstance(entry, Report):
+                self.record_report(entry)
             elif isinstance(entry, Definition):
                 self._replay_definition(entry)
             else:
@@ -147,24 +161,21 @@ class Study(Ledger):
             return change.reserved
         return self.next_id
 
-    def add(self, edit: Callable[[Trial], Trial]) -> Trial:
-        """Saves what `edit` makes of a blank trial: a point that was evaluated elsewhere."""
-
-        def decide(change: Change) -> Trial:
-            new = edit(Trial(self.free_id(change), NOTHING, imported=True))
-            change.entries.append(new)
-            return new
-
-        return self.write(decide)
-
     def update(self, trial: Trial | int, edit: Callable[[Trial], Trial], wait: float = LOCK_WAIT) -> Trial:
         """Saves what `edit` makes of a trial, if that differs."""
 
-        def decide(change: Change) -> Trial:
+        def decide(change: Change) -> int:
             old = self.find(trial)
             new = edit(old)
             if new != old or new.claim != old.claim:
                 change.entries.append(new)
-            return new
+            return new.id
 
-        return self.write(decide, wait)
+        return self.save(decide, wait)
+
+    def save(self, decide: Callable[[Change], int], wait: float = LOCK_WAIT) -> Trial:
+        """As `write`, for a `decide` that answers with an id. Returns that trial as it then stands."""
+        with self.guard:
+            trial_id = self.write(decide, wait)
+            self.attach_curves()
+            return self.trials[trial_id]

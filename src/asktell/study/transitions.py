@@ -12,6 +12,8 @@ from asktell.study.definition import Definition
 from asktell.study.trial import Trial
 from asktell.values import FrozenDict, finite, number, to_json
 
+NOT_FINITE = "the result was not finite"
+
 
 def _told(definition: Definition, result: Any) -> dict[str, float | None]:
     """A result by outcome. None stands for not measured; NaN and infinity stay."""
@@ -89,26 +91,24 @@ def with_result(
         outcomes=outcomes,
         sem=trial.sem if sem is None else _standard_errors(definition, sem, outcomes),
         notes=trial.notes if notes is None else FrozenDict(trial.notes | _notes(notes)),
-        reason="" if complete else (trial.status == "failed" and trial.reason) or "the result was not finite",
+        reason="" if complete else (trial.status == "failed" and trial.reason) or NOT_FINITE,
     )
     return definition.judge(trial if params is None else placed(definition, trial, params))
 
 
-def with_more(
-    definition: Definition, trial: Trial, result: Any, sem: Any = None, params: Any = None, notes: Any = None
-) -> Trial:
+def with_more(definition: Definition, trial: Trial, result: Any, sem: Any, notes: Any) -> Trial:
     """As `with_result`, but a complete trial keeps the outcomes and errors that the result leaves out."""
     if trial.status == "complete" and isinstance(result, Mapping):
         given = {name: value for name, value in result.items() if value is not None}
         result = dict.fromkeys(definition.outcomes) | trial.outcomes | given
         sem = {**trial.sem, **sem} if isinstance(sem, Mapping) else sem
-    return with_result(definition, trial, result, sem, params, notes)
+    return with_result(definition, trial, result, sem, notes=notes)
 
 
 def keeps_result(old: Trial, new: Trial) -> bool:
     """Whether `new` has the result of `old`, and at most fills its gaps."""
     if old.status != "complete":
-        return old.status == "pending" or same_result(old, new)
+        return old.status in ("pending", "stopped") or same_result(old, new)
     measured = [name for name, value in old.outcomes.items() if value is not None]
     return (
         (old.status, old.params) == (new.status, new.params)
@@ -124,6 +124,8 @@ def same_result(one: Trial, other: Trial) -> bool:
 
 def once(old: Trial, new: Trial) -> Trial:
     """`new`, unless it would overwrite a different result."""
+    if old.status == "stopped" and old.outcomes == new.outcomes and new.reason in ("", NOT_FINITE):
+        return stopped(new, old.reason)  # `break`, and then `tell`
     if keeps_result(old, new):
         return new
     raise InvalidValue(
@@ -137,6 +139,11 @@ def failed(trial: Trial, reason: str) -> Trial:
     if trial.status == "failed":
         return attrs.evolve(trial, reason=str(reason) or trial.reason)
     return attrs.evolve(trial, status="failed", value=None, feasible=False, reason=str(reason))
+
+
+def stopped(trial: Trial, reason: str) -> Trial:
+    """The trial, ended early at the outcomes that it holds."""
+    return attrs.evolve(trial, status="stopped", value=None, feasible=False, reason=str(reason))
 
 
 def discarded(trial: Trial, reason: str) -> Trial:

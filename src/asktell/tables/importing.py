@@ -161,4 +161,4 @@ def tell_table(study: Study, source: Any, correct: bool) -> list[Trial]:
     plan = study.write(lambda change: _decide(study, change, table, correct))
     if plan.remarks:
         warn(describe(plan.remarks))
-    return list(plan.changed.values())
+    return [study.trials[trial_id] for trial_id in plan.changed]

@@ -123,13 +123,22 @@ class Mirror:
         whole = len(point) == len(self._axes)
         asked = self._pending.pop(trial.number, None)
         sem = {c.outcome: DOUBT * c.scale for c in self._constraints if trial.number < c.since}
-        if asked is None:
-            if whole:
-                self._optimizer.tell(point, self._outcomes(trial), sem=sem)
-        elif whole or trial.state != TrialState.COMPLETE:  # one that ended early counts where it was heading
-            self._optimizer.tell(asked, self._outcomes(trial), sem=sem, params=point)
-        else:
+        ended_early = trial.state != TrialState.COMPLETE  # it counts where it was heading
+        if asked and not (whole or ended_early):
             self._optimizer.discard(asked)
+        elif asked or whole:
+            params = point if asked else None
+            curve = self._curve(trial)
+            if trial.state == TrialState.PRUNED and curve:
+                self._optimizer.stop(asked or point, params=params, curve=curve)
+            else:
+                self._optimizer.tell(asked or point, self._outcomes(trial), sem=sem, params=params, curve=curve)
+
+    def _curve(self, trial: FrozenTrial) -> list[tuple[float, dict[str, float | None]]]:
+        """Its intermediate values, which Optuna has for a single objective only."""
+        unmeasured: dict[str, float | None] = dict.fromkeys(constraint.outcome for constraint in self._constraints)
+        reports = sorted(trial.intermediate_values.items())
+        return [(step, unmeasured | {"objective 0": self._signs[0] * value}) for step, value in reports]
 
     def _point(self, trial: FrozenTrial) -> Point:
         """The coordinates of those of the trial's parameters that lie on our axes."""
@@ -149,7 +158,7 @@ class Mirror:
 
     def _outcomes(self, trial: FrozenTrial) -> dict[str, Any] | None:
         if trial.state == TrialState.PRUNED:
-            return self._worst or None  # it was not promising, so the search should move on
+            return self._worst or None  # with no curve to go by: it was not promising, so the search should move on
         if trial.state == TrialState.FAIL:
             return None
         outcomes = {constraint.outcome: constraint.value(trial) for constraint in self._constraints}

@@ -5,10 +5,11 @@ from typing import Protocol
 
 import attrs
 
+from asktell.study.curves import Report
 from asktell.study.definition import Definition, Ruling
 from asktell.study.trial import Trial
 
-Entry = Definition | Ruling | Trial  # a later entry of the same kind, for the same trial, supersedes the earlier
+Entry = Definition | Ruling | Trial | Report
 LOCK_WAIT = 600.0  # seconds that a write waits for its turn: longer than the largest import takes
 
 

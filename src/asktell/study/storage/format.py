@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Callable, Iterable
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import attrs
@@ -11,6 +12,7 @@ import numpy as np
 from asktell.space.constraints import Allowed, Limit, Linear
 from asktell.space.parameters import Choice, Integer, Real
 from asktell.space.space import Space
+from asktell.study.curves import Report
 from asktell.study.definition import Definition, Ruling
 from asktell.study.storage.base import Entry
 from asktell.study.storage.migration import upgrade_entry
@@ -21,7 +23,8 @@ VERSION = 2
 Data = dict[str, Any]
 PARTS: dict[str, Any] = {part.__name__.lower(): part for part in (Real, Integer, Choice, Linear, Limit)}
 POOL_DTYPE = "<f8"  # little-endian float64, whatever the machine
-TRIAL_DEFAULTS = {field.name: field.default for field in attrs.fields(Trial)}
+TRIAL_DEFAULTS = {field.name: field.default for field in attrs.fields(Trial) if field.name != "curve"}
+TIMES = ("started", "finished")
 
 
 def _convert_values(fields: Data, convert: Callable[[Any], Any]) -> Data:
@@ -86,6 +89,7 @@ def _dump_trial(trial: Trial) -> Data:
     data["params"] = {name: pack(value) for name, value in trial.params.items()}
     if trial.claim:
         data["claim"] = attrs.asdict(trial.claim)
+    data |= {name: data[name].isoformat() for name in TIMES if name in data}
     return data
 
 
@@ -98,7 +102,13 @@ def _load_trial(data: Data) -> Trial:
         data[name] = FrozenDict(data[name]) if name in data else NOTHING
     if "claim" in data:
         data["claim"] = Claim(**data["claim"])
+    data |= {name: datetime.fromisoformat(data[name]) for name in TIMES if name in data}
     return Trial(**data)
+
+
+def _load_report(data: Data) -> Report:
+    result = data["result"]
+    return Report(data["id"], data["step"], FrozenDict(result) if isinstance(result, dict) else result)
 
 
 class _Codec(NamedTuple):
@@ -111,6 +121,7 @@ CODECS = {
     "definition": _Codec(_dump_definition, _load_definition),
     "ruling": _Codec(_dump_ruling, _load_ruling),
     "trial": _Codec(_dump_trial, _load_trial),
+    "report": _Codec(lambda report: attrs.asdict(report, recurse=False), _load_report),
 }
 
 

@@ -1,0 +1,36 @@
+"""What stopped trials would have come to, as far as the search need know."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from asktell.study.ledger import Ledger
+from asktell.values import Array
+
+
+def imputed_finals(ledger: Ledger, ids: Sequence[int]) -> Array:
+    """The objectives of these stopped trials, had they finished (n x objectives, with higher as better).
+
+    At the step where one was stopped, the finished trials' levels are matched to their final results, best to best
+    and worst to worst. It lands between those that it lay between; below them all, it keeps its gap. So stopped
+    trials keep their order, and none passes the best result.
+    """
+    signs = ledger.definition.signs
+    finished = ledger.reference_trials()
+    finals = np.sort(ledger.objective_values(finished), axis=0)
+    imputed = ledger.objective_values(ids)
+    by_step = defaultdict(list)
+    for row, trial_id in enumerate(ids):
+        if trial_id in ledger.curves:
+            by_step[ledger.curves[trial_id].steps[-1]].append(row)
+    for step, rows in by_step.items() if finished else ():
+        theirs = np.sort([ledger.curves[i].level(step, signs) for i in finished], axis=0)
+        ours = np.array([ledger.curves[ids[row]].level(step, signs) for row in rows])
+        for column in range(len(signs)):
+            known = theirs[np.isfinite(theirs[:, column]), column]
+            if len(known):
+                matched = np.interp(np.linspace(0, 1, len(known)), np.linspace(0, 1, len(finals)), finals[:, column])
+                gap = np.minimum(ours[:, column] - known[0], 0)
+                imputed[rows, column] = np.interp(ours[:, column], known, matched) + gap
+    return np.minimum(imputed, finals[-1]) if finished else imputed
