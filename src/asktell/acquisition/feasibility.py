@@ -22,7 +22,7 @@ from asktell.values import Array
 KNEE = 10  # margins beyond this many times the median are compressed: only their sign matters
 FARTHEST = 10  # and beyond this many knees they are cut off
 SUCCESS_NOISE = 0.3  # assumed in each success or failure, which keeps a sharp border from shortening every lengthscale
-MAX_CLASSIFIED = 128  # successes, and as many failures; each sweep of the classifier costs their number cubed
+MAX_CLASSIFIED = 64  # successes, and as many failures; each sweep of the classifier costs their number cubed
 # A failure, unlike a broken limit, teaches nothing of the objective. So no gain makes up for a poor chance of success:
 CAREFUL_MARGIN = 1.3  # standard deviations. The search picks where the model is too hopeful, so 3 in 10 still fail
 BOLD_MARGIN = 0.3  # after a run of successes, so that an accident fences nothing off for good

@@ -88,7 +88,7 @@ def reports_of(definition: Definition, trial: Trial, curve: Iterable[tuple[Any, 
 
 
 def finish(study: Study, trial: Any, edit: Callable[[Trial], Trial], curve: Any = None) -> Trial:
-    """Saves what `edit` makes of a trial, or of a new one if it is a mapping, along with a curve that was not reported."""
+    """Saves what `edit` makes of a trial, or of a new one if it is a mapping, with any curve of it."""
 
     is_new = isinstance(trial, Mapping)
 

@@ -133,7 +133,9 @@ class LCB:
     def _from_model(self, context: Context, n: int) -> Array:
         from asktell.acquisition.builtin import confidence_bound
         from asktell.search.pipeline import Recipe
+        from asktell.surrogate.outputs import LogWarp
 
-        # The bound explores by its nature, and a smoother model lets it settle sooner.
-        recipe = Recipe(partial(confidence_bound, beta=self.beta), _assumptions(smooth=True), self.device)
+        # The bound explores by its nature. A smoother model, of results whose bad tail is tamed, lets it settle sooner.
+        assumptions = attrs.evolve(_assumptions(smooth=True), warp=LogWarp)
+        recipe = Recipe(partial(confidence_bound, beta=self.beta), assumptions, self.device)
         return _global_steps(context, n, recipe)

@@ -15,10 +15,11 @@ from typing import NamedTuple
 
 import attrs
 import numpy as np
-from scipy import linalg, special
+import torch
+from scipy import special
 from torch import Tensor
 
-from asktell.surrogate.gp import GaussianProcess
+from asktell.surrogate.gp import GaussianProcess, cholesky
 from asktell.surrogate.kernels import Kernel, Pullback
 from asktell.values import Array
 
@@ -57,9 +58,10 @@ def _sites(K: Array, prior_mean: float, worked: Array) -> _Sites:
     accident = np.where(worked, 0.0, ACCIDENT)
     precisions = CURVATURE[0] / K.diagonal()
     weighted = precisions * prior_mean
+    prior_variances = torch.tensor(K.diagonal())
     for _ in range(SWEEPS):
         # Leaving out a site is leave-one-out prediction of its mean, less its own variance.
-        W = linalg.inv(K + np.diag(1 / precisions), check_finite=False)
+        W = torch.cholesky_inverse(cholesky(torch.as_tensor(K + np.diag(1 / precisions)), prior_variances)).numpy()
         means = weighted / precisions
         m = means - W @ (means - prior_mean) / W.diagonal()
         v = np.maximum(1 / W.diagonal() - 1 / precisions, BLUR * K.diagonal())

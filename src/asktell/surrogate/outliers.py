@@ -53,7 +53,7 @@ class Neighbourhoods:
         features = inputs(inputs.tensor(X)).numpy(force=True)
         distances = cdist(features, features)
         np.fill_diagonal(distances, np.inf)
-        nearest = np.argsort(distances, axis=1, kind="stable")[:, :NEIGHBOURS]
+        nearest = np.argpartition(distances, range(NEIGHBOURS), axis=1)[:, :NEIGHBOURS]
         self._excess = y - np.sort(y[nearest], axis=1)[:, NEIGHBOURS // 2]
         disagreement = np.abs(y[nearest[:, :WITNESSES]] - y[:, None]).min(1)
         self.is_doubtful = (distances.min(1) < NEAR) & (disagreement > AGREEMENT * np.abs(self._excess))
