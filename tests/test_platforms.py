@@ -13,15 +13,21 @@ import click
 import pytest
 
 from asktell import Choice, Optimizer, Real
-from asktell.cli import guard, main, program
+from asktell.cli import guard, main
+from asktell.cli.placeholders import Command
+from asktell.cli.program import Program
+from asktell.cli.results import ResultReader
 from asktell.errors import EvaluationError
 from asktell.loop import workers
 
 ACCESS_VIOLATION = 0xC0000005
 
 
-def python_program(code):
-    return program.Program([sys.executable, "-S", "-c", code, "{x}"], ["x"], None)
+def evaluate(*words, x=0):
+    opt = Optimizer({"x": Choice([x, "other"])}, strategy="random")
+    program = Program(["x"], Command([*words, "{x}"], ["x"]), ResultReader(None, opt.objectives))
+    opt.run(program, 1, first=[{"x": x}], progress=False)
+    return opt.best.value
 
 
 def script(path, text):
@@ -58,14 +64,14 @@ def test_the_program_that_runs_is_the_one_that_was_found(tmp_path, monkeypatch):
     script(tmp_path / "python", "echo 2")  # Windows looks beside the running Python before it looks in PATH
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr("shutil.which", lambda name: found)
-    assert program.Program(["python", "{x}"], ["x"], None)(x=0) == 1
+    assert evaluate("python") == 1
 
 
 def test_a_batch_file_gets_no_value_that_its_shell_would_run(tmp_path):
-    batch = program.Program([script(tmp_path / "simulate.BAT", "echo 1"), "{x}"], ["x"], None)
-    assert batch(x="a b") == 1
+    batch = script(tmp_path / "simulate.BAT", "echo 1")
+    assert evaluate(batch, x="a b") == 1
     with pytest.raises(EvaluationError, match="batch file"):
-        batch(x="R&D")
+        evaluate(batch, x="R&D")
 
 
 def test_a_windows_crash_status_passes_the_guard():
@@ -79,7 +85,7 @@ def test_a_windows_crash_status_is_shown_as_windows_documents_it(monkeypatch):
     crashed.returncode = ACCESS_VIOLATION
     monkeypatch.setattr(subprocess, "Popen", lambda *arguments, **options: crashed)
     with pytest.raises(EvaluationError, match="Exit status 0xC0000005"):
-        python_program("")(x=0)
+        evaluate(sys.executable)
 
 
 def test_the_guard_ends_a_whole_tree_on_windows(monkeypatch):
@@ -112,4 +118,4 @@ def test_redirected_output_holds_any_character(tmp_path, monkeypatch):
 def test_a_python_program_can_print_any_character(monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
     with pytest.raises(EvaluationError, match="\N{GREEK SMALL LETTER ALPHA}"):
-        python_program(r"print('\u03b1')")(x=0)
+        evaluate(sys.executable, "-S", "-c", r"print('\u03b1')")

@@ -22,10 +22,11 @@ TEXTS = [
 FLOATS = [0.1 + 0.2, 0.3, 1.234, -1 / 3, 5e-324, 1.7976931348623157e308, 123456789.12345679, 1e22, -0.0]
 NOTES = [*TEXTS, *FLOATS, "y" * 140_000, math.nan, math.inf, 10**400, 2**63 + 1, True, None, [1, "é"], {"a": [0.1]}]
 NAMES = ["who", "Who", " who", "", "id", "Status", "Reason", "yield", "Yield", "yield sem", "x", "=a", "a\x01\nb"]
+NAMES += ["started", "duration", "trial step", "Trial started (UTC)"]
 LABELS = [*TEXTS, *FLOATS, None, True, 1, 2**63 + 1, (1, "a")]
 
 
-def odd_study(rng):
+def odd_study(rng, note_names=NAMES):
     labels = rng.sample(LABELS, 10)
     space = {
         "x": Real(1e-9, 1e9, log=True),
@@ -35,11 +36,15 @@ def odd_study(rng):
     }
     opt = study(space, "study.db", seed=rng.randrange(100))
     for trial in opt.ask(12):
-        notes = {name: rng.choice(NOTES) for name in rng.sample(NAMES, 4)}
+        notes = {name: rng.choice(NOTES) for name in rng.sample(note_names, 4)}
         result = {"yield": rng.choice([*FLOATS, None]), rng.choice(["cost", "Who"]): rng.choice([*FLOATS, None])}
-        fate = rng.choice(["pending", "failed", "told", "told", "imported"])
+        fate = rng.choice(["pending", "failed", "told", "told", "imported", "stopped", "stopped", "running"])
         if fate == "failed":
             opt.fail(trial, rng.choice(TEXTS))
+        elif fate == "stopped":
+            opt.stop(rng.choice([trial, trial.params]), curve=[(0.5, 1), (2**40, result)])
+        elif fate == "running":
+            opt.report(trial, result, step=1)
         elif fate != "pending":
             told = trial if fate == "told" else trial.params
             opt.tell(told, result, sem=rng.choice([None, 0.1 + 0.2]), notes=notes)
@@ -61,6 +66,23 @@ def test_any_export_reads_back_as_no_change(cli, seed):
         assert opt.tell_table(name, correct=bool(seed % 2)) == []
         cli("ask", "study.db", "--json", "--pending", "--out", name)
         assert opt.tell_table(name) == []
+
+
+@pytest.mark.filterwarnings("ignore::asktell.AsktellWarning")
+@pytest.mark.parametrize("seed", range(6))
+def test_any_export_moves_to_a_new_study(cli, seed):
+    own_names = ["started", "finished", "duration", "step"]
+    opt = odd_study(random.Random(seed), own_names)
+    ended = [trial for trial in opt.trials if trial.status != "pending"]
+    space = dict(opt.space.by_name)
+    kinds = {repr(value): value for value in [*space["kind"].values, *(trial.params["kind"] for trial in ended)]}
+    other = study(space | {"kind": Choice(list(kinds.values()))})
+    opt.to_sheet("all.xlsx")
+    edit_xml("all.xlsx", b">id<", b">old id<")
+    moved = other.tell_table("all.xlsx")
+    assert [trial.status for trial in moved] == [trial.status for trial in ended]
+    assert {name for trial in moved for name in trial.notes} - {"old id", "cost", "Who", "mass"} == set(own_names)
+    assert other.tell_table("all.xlsx") == []
 
 
 def test_a_long_number_in_a_note_can_be_edited(cli):

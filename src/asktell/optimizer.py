@@ -312,7 +312,7 @@ class Optimizer:
         return self._predictor.predict(params.params if isinstance(params, Trial) else params, level)
 
     def to_pandas(self) -> "pd.DataFrame":
-        """The trials, one row each: id, status, parameters, outcomes and notes."""
+        """The trials, one row each: id, status, parameters, outcomes, notes and times."""
         from asktell.tables.export import to_frame
 
         return to_frame(self._study.definition, self.trials)
@@ -323,7 +323,7 @@ class Optimizer:
 
         file = OutFile(self._study, Path(path))
         trials = self.trials
-        file.write(trials)
+        file.write(trials, with_times=True)
         return trials
 
     def ask_sheet(

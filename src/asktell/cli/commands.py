@@ -14,6 +14,7 @@ from asktell.optimizer import Optimizer
 from asktell.strategies import registry
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)
 SECONDS = click.FloatRange(min=0, min_open=True)
 # What a file of each kind has near its start. A PDF may be any document, so only one by Matplotlib counts.
@@ -149,8 +150,8 @@ def ask(study: str, count: int | None, pending: bool, out: Path | None, as_json:
 def tell(study: str, sheet: Path, correct: bool, as_json: bool) -> None:
     """Record the results in a CSV or xlsx SHEET: all of them or, on an error, none.
 
-    A blank result stays pending, and an edited parameter records what was really run. A status of failed or
-    discarded marks the run so. Rows without an id are earlier experiments. Other columns become notes.
+    A blank result stays pending, and an edited parameter records what was really run. A status of failed,
+    stopped or discarded marks the run so. Rows without an id are earlier experiments. Other columns become notes.
     """
     changed = Optimizer.open(study).tell_table(sheet, correct=correct)
     if as_json:
@@ -164,7 +165,7 @@ def tell(study: str, sheet: Path, correct: bool, as_json: bool) -> None:
 @click.option("--out", type=FILE, help="Write all trials to a .csv or .xlsx sheet.")
 @json_option
 def show(study: str, out: Path | None, as_json: bool) -> None:
-    """Show the trials and the best result."""
+    """Show the trials, their times and the best result."""
     optimizer = Optimizer.open(study)
     trials = optimizer.to_sheet(out) if out else optimizer.trials
     if out:
@@ -179,6 +180,10 @@ def show(study: str, out: Path | None, as_json: bool) -> None:
 @click.option("--workers", type=COUNT, default=1, help="How many commands run at once.")
 @click.option("--trial-timeout", type=SECONDS, help="Fail a trial that takes more seconds than this.")
 @click.option("--timeout", type=SECONDS, help="Start no trial after this many seconds.")
+@click.option("--workdir", metavar="FOLDER", help="Run each trial, and keep its output, in a folder like 'runs/{id}'.")
+@click.option("--template", "templates", type=INPUT, multiple=True, help="A file to fill in, in each such folder.")
+@click.option("--result", metavar="REGEX", help="Take the result from the last match in the output.")
+@click.option("--stop-early", is_flag=True, help='Take JSON lines with a "step" for reports, and end hopeless trials.')
 @json_option
 def run(
     study: str,
@@ -187,19 +192,33 @@ def run(
     workers: int,
     trial_timeout: float | None,
     timeout: float | None,
+    workdir: str | None,
+    templates: tuple[Path, ...],
+    result: str | None,
+    stop_early: bool,
     as_json: bool,
 ) -> None:
     """Optimize a program, as in: asktell run study.db --budget 50 -- ./simulate --speed {speed}
 
-    Each {name} is replaced by that parameter, without a shell. An argument that names an inactive parameter
-    is left out. The last line of output is the result: a number, or a JSON object of outcomes. A non-zero exit
-    fails the trial.
+    Each {name} is replaced by that parameter and {id} by the trial's number, without a shell. An argument that
+    names an inactive parameter is left out. The last line of output is the result: a number, or a JSON object
+    of outcomes. A non-zero exit fails the trial.
     """
+    from asktell.cli.placeholders import Command, Template
     from asktell.cli.program import Program
+    from asktell.cli.results import ResultReader
+    from asktell.cli.workdir import Workdir
     from asktell.loop.workers import Supervisors
 
+    if templates and workdir is None:
+        raise click.UsageError("--template needs a folder for each trial's copy. Add --workdir 'runs/{id}'.")
     optimizer = Optimizer.open(study)
-    program = Program(command, optimizer.space.names, trial_timeout)
+    names = optimizer.space.names
+    folders = None if workdir is None else Workdir(workdir, [Template(path, names) for path in templates])
+    reader = ResultReader(result, optimizer.objectives)
+    program = Program(names, Command(command, names), reader, folders, trial_timeout, stop_early)
+    if folders:
+        folders.check_unused(optimizer)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Supervisors(workers) as executor:
         try:

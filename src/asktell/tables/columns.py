@@ -20,6 +20,7 @@ class Columns:
     Attributes:
         names: Every column.
         outcomes: The column of each outcome; and so `sem` and `notes`.
+        times: The columns that only an export has. Their names leave "started" and "duration" to the user.
         choices: For each `Choice`, the cell and the value of all that it offers or a trial holds.
     """
 
@@ -32,6 +33,11 @@ class Columns:
         self.status = self._claim("status", "trial")
         self.reason = self._claim("reason", "trial")
         self.sem = {name: self._claim(f"{name} sem", "trial") for name in outcomes}
+        self.step = self._claim("trial step", "trial")
+        self.started = self._claim("trial started (UTC)", "trial")
+        self.finished = self._claim("trial finished (UTC)", "trial")
+        self.duration = self._claim("trial duration (s)", "trial")
+        self.times = [self.step, self.started, self.finished, self.duration]
         self.notes = {name: self._claim(name, "note") for name in notes}
         self.choices: dict[str, list[tuple[Any, Any]]] = {}
         for name, parameter in definition.space.by_name.items():

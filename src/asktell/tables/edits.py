@@ -18,6 +18,9 @@ from asktell.tables.formats.write import is_copy
 from asktell.tables.rows import Row
 from asktell.values import FrozenDict, is_number, to_json
 
+# The statuses that a row can give outright. Each comes with a reason.
+MARKS = {"stopped": transitions.stopped, "failed": transitions.failed, "discarded": transitions.discarded}
+
 
 class Edit:
     """A row applied to a trial. A cell that only repeats the record is no edit, whatever today's space allows.
@@ -52,10 +55,18 @@ class Edit:
     def _remark(self, message: str) -> None:
         self.remarks.append(self.row.finding(None, message))
 
+    def _status(self) -> str:
+        """The row's. As with `tell`, the result that a trial was stopped at does not make it complete."""
+        row = self.row
+        is_last_report = self.old.status == "stopped" and not _differing(row.outcomes, self.old.outcomes)
+        if is_last_report and not row.status and not row.says_complete:
+            return "stopped"
+        return row.status
+
     def _repeats_result(self, params: Mapping[str, Any]) -> bool:
         row = self.row
         old = self.old
-        status = row.status or ("complete" if row.outcomes else "pending")
+        status = self._status() or ("complete" if row.outcomes else "pending")
         edited = [name for name, value in params.items() if name in old.params or not _is_nothing(value)]
         told = _differing(row.outcomes, old.outcomes) or _differing(row.sem, old.sem)
         return status == old.status and not edited and not told
@@ -97,16 +108,18 @@ class Edit:
                 self.new = transitions.with_result(self._definition, self.new, outcomes, sem or None)
             except InvalidValue as error:
                 self._fault(None, error)
+        elif row.status == "stopped" and old.status == "pending" and old.curve:
+            _, last_report = old.curve[-1]
+            self.new = transitions.with_result(definition, self.new, last_report)
         # An old sheet, told again, does not bring back a trial that has been discarded since.
         stays_discarded = old.status == "discarded" and not self._correct
-        if status := "discarded" if stays_discarded else row.status:
-            mark = transitions.failed if status == "failed" else transitions.discarded
-            self.new = mark(self.new, old.reason if old.status == status else "")
+        if status := "discarded" if stays_discarded else self._status():
+            self.new = MARKS[status](self.new, old.reason if old.status == status else "")
 
     def _annotate(self) -> None:
         row = self.row
         notes = dict(row.notes)
-        if row.reason and self.new.status not in ("failed", "discarded"):
+        if row.reason and self.new.status not in MARKS:
             notes["reason"] = row.reason
         elif row.reason and not is_copy(row.reason, self.new.reason):
             self._check_quotes("reason", row.reason)

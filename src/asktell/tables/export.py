@@ -1,6 +1,7 @@
 """Trials as a DataFrame."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import pandas as pd
@@ -9,9 +10,12 @@ from asktell.space.parameters import Real
 from asktell.study.definition import Definition
 from asktell.study.trial import Trial
 from asktell.tables.columns import Columns
+from asktell.tables.times import duration, latest_step
 
 
-def to_frame(definition: Definition, trials: Sequence[Trial], for_file: Columns | None = None) -> pd.DataFrame:
+def to_frame(
+    definition: Definition, trials: Sequence[Trial], for_file: Columns | None = None, with_times: bool = True
+) -> pd.DataFrame:
     """A row for each trial. `for_file` gives the whole study's columns, and has choices spelt as it says."""
     columns = for_file or Columns(definition, trials)
     data: dict[str, Any] = {
@@ -36,7 +40,25 @@ def to_frame(definition: Definition, trials: Sequence[Trial], for_file: Columns 
     for name, column in columns.notes.items():
         if any(name in trial.notes for trial in trials):
             data[column] = pd.Series([trial.notes.get(name) for trial in trials], dtype=object)
+    if with_times:
+        data |= _times(trials, columns)
     return pd.DataFrame(data)
+
+
+def _times(trials: Sequence[Trial], columns: Columns) -> dict[str, pd.Series]:
+    data = {}
+    if any(trial.curve for trial in trials):
+        data[columns.step] = pd.Series([latest_step(trial) for trial in trials], dtype=float)
+    data[columns.started] = _moments([trial.started for trial in trials])
+    data[columns.finished] = _moments([trial.finished for trial in trials])
+    data[columns.duration] = pd.Series([duration(trial) for trial in trials], dtype=float)
+    return data
+
+
+def _moments(moments: Sequence[datetime | None]) -> pd.Series:
+    """In UTC and to the second, but without a time zone, which `DataFrame.to_excel` would refuse."""
+    aware = pd.Series(moments, dtype="datetime64[us, UTC]")
+    return aware.dt.tz_localize(None).dt.floor("s")
 
 
 def _spelt(trial: Trial, name: str, cells: dict[str, Any]) -> Any:

@@ -136,6 +136,9 @@ class Plan:
 def _replaces_result(old: Trial, new: Trial) -> bool:
     if new.status == "discarded":
         new = attrs.evolve(new, status=old.status)  # withdrawing a result needs no correction
+    if old.status == new.status == "stopped":  # finishing it needs none either, but rewriting its last report does
+        old = attrs.evolve(old, status="complete")
+        new = attrs.evolve(new, status="complete")
     return not transitions.keeps_result(old, new)
 
 
@@ -144,7 +147,10 @@ def _conflict(old: Trial, new: Trial, row: Row) -> Finding:
     after = {"status": new.status} | new.params | new.outcomes
     column = next((name for name in reversed(after) if before.get(name) != after[name]), None)
     change = f"{before.get(column)!r} on record, but {after[column]!r} here" if column else "another sem"
-    return row.finding(column, f"Trial {old.id} has {change}. To replace it, use --correct (correct=True).")
+    remedy = "To replace it, use --correct (correct=True)."
+    if old.status == "stopped":
+        remedy += " If the trial was finished after all, set its status to complete."
+    return row.finding(column, f"Trial {old.id} has {change}. {remedy}")
 
 
 def _decide(study: Study, change: Change, table: Table, correct: bool) -> Plan:

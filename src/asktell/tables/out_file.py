@@ -27,11 +27,11 @@ class OutFile:
         if path.exists() and path.stat().st_size and (objection := _objection(study, path)):
             raise InvalidValue(f"{path} was kept. Choose another name. {objection}")
 
-    def write(self, trials: Sequence[Trial]) -> None:
+    def write(self, trials: Sequence[Trial], with_times: bool = False) -> None:
         """Replaces the file. It does not touch the study, so it can be called during a write."""
         if _stamp(self.path) != self._stamp:
             raise InvalidValue(f"{self.path} was saved just now, so it was kept. Try again.")
-        write_sheet(to_frame(self._definition, trials, self._columns), self.path)
+        write_sheet(to_frame(self._definition, trials, self._columns, with_times), self.path)
         self._stamp = _stamp(self.path)
         self._written = True
 

@@ -17,8 +17,10 @@ from asktell.tables.formats.numbers import NumberReader, digits
 from asktell.tables.formats.read import Sheet
 from asktell.values import plain, whole
 
+COMPLETE = ["complete", "completed", "done", "ok"]
 STATUSES = {
-    **dict.fromkeys(["pending", "complete", "completed", "done", "ok"], ""),  # the result cells decide
+    **dict.fromkeys(["pending", *COMPLETE], ""),  # the result cells decide
+    **dict.fromkeys(["stopped", "stop"], "stopped"),
     **dict.fromkeys(["failed", "fail"], "failed"),
     **dict.fromkeys(["discarded", "discard"], "discarded"),
 }
@@ -30,7 +32,8 @@ class Row:
     """The filled cells of a row, by the study's names.
 
     Attributes:
-        status: "failed", "discarded", or "" where the results decide.
+        status: "stopped", "failed", "discarded", or "" where the results decide.
+        says_complete: Whether its status cell says so, which tells a final result from a last report.
         faults: The cells that could not be read, and are left out.
     """
 
@@ -38,6 +41,7 @@ class Row:
     number: int
     id: int | None = None
     status: str = ""
+    says_complete: bool = False
     reason: str = ""
     params: dict[str, Any] = attrs.Factory(dict)
     outcomes: dict[str, float] = attrs.Factory(dict)
@@ -65,6 +69,8 @@ class RowReader:
         self._outcomes = {column: name for name, column in columns.outcomes.items()}
         self._sem = {column: name for name, column in columns.sem.items()}
         self._notes = {column: name for name, column in columns.notes.items()}
+        is_export = columns.started in sheet.frame or columns.finished in sheet.frame
+        self._ignored = columns.times if is_export else []  # elsewhere, a "trial step" is the user's own
         self._numbers = NumberReader(sheet, self._known_numbers(trials))
         self._chosen: dict[tuple[str, str], Any] = {}
         # In a DataFrame, a choice of None cannot be told from a missing value: pandas turns one into the other.
@@ -100,7 +106,7 @@ class RowReader:
         if pd.isna(cell) is True:
             if column in self._none_if_missing:
                 row.params[column] = None
-        elif is_blank(cell):
+        elif is_blank(cell) or column in self._ignored:
             return
         elif column in self._columns.choices:
             row.params[column] = self._choice(column, cell)
@@ -116,6 +122,7 @@ class RowReader:
             row.id = self._id(column, cell)
         elif column == self._columns.status:
             row.status = _status(cell) or row.status
+            row.says_complete = fold(cell) in COMPLETE
         elif column == self._columns.reason:
             row.reason = str(cell)
         else:
@@ -165,5 +172,5 @@ class RowReader:
 
 def _status(cell: Any) -> str:
     if fold(cell) not in STATUSES:
-        raise unknown("status", str(cell), ["pending", "complete", "failed", "discarded"])
+        raise unknown("status", str(cell), ["pending", "complete", "stopped", "failed", "discarded"])
     return STATUSES[fold(cell)]
