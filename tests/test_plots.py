@@ -66,3 +66,31 @@ def test_report_keeps_text_as_text(cli, count, pictures):
     for html in (page, opt._repr_html_()):
         assert "&lt;script&gt;" in html
         assert "<script" not in html
+
+
+def test_curves_are_told_apart():
+    opt = Optimizer(SQUARE, direction={"loss": "minimize"}, strategy="random")
+    with pytest.raises(AsktellError, match="No trial has reported"):
+        plots.learning_curves(opt)
+    opt.report(opt.ask(), {"loss": 8, "accuracy": 0.5}, step=1)
+    opt.tell(opt.ask(), 1, curve=[(1, 4), (2, 1)])
+    opt.tell(opt.ask(), 2, curve=[(1, 5), (2, None), (3, 2)])
+    opt.stop(opt.ask(), curve=[(1, 6), (2, 1e30)])
+    opt.discard(opt.stop(opt.ask(), curve=[(1, 7)]))
+
+    def drawn(ax):
+        return {lines.get_label(): [path.vertices.tolist() for path in lines.get_paths()] for lines in ax.collections}
+
+    ax = plots.learning_curves(opt).axes[0]
+    assert drawn(ax) == {
+        "running": [[[1, 8]]],
+        "best": [[[1, 4], [2, 1]]],
+        "finished": [[[1, 5], [3, 2]]],
+        "stopped": [[[1, 6], [2, 1e30]]],
+    }
+    assert 8 < ax.get_ylim()[1] < 20
+    assert drawn(plots.learning_curves(opt, "accuracy").axes[0]) == {"running": [[[1, 0.5]]]}
+    with pytest.raises(AsktellError, match="Did you mean 'accuracy'"):
+        plots.learning_curves(opt, "acuracy")
+    (marks,) = [line for line in plots.progress(opt).axes[0].lines if line.get_label() == "stopped"]
+    assert list(marks.get_xdata()) == [3]

@@ -2,12 +2,15 @@
 
 import base64
 import io
+from contextlib import suppress
 from importlib.resources import files
 
 import jinja2
 from matplotlib.figure import Figure
 
+from asktell.errors import InvalidValue
 from asktell.optimizer import Optimizer
+from asktell.plots.curves import learning_curves
 from asktell.plots.model import contour, cross_validation, importance, slices
 from asktell.plots.results import pareto_front, progress
 from asktell.plots.style import DPI
@@ -29,6 +32,9 @@ def _result_figures(optimizer: Optimizer) -> dict[str, Figure]:
     figures = {"Progress": progress(optimizer)}
     if len(optimizer.objectives) > 1:
         figures["Pareto front"] = pareto_front(optimizer)
+    for name in optimizer.objectives:
+        with suppress(InvalidValue):  # no trial has reported it
+            figures[f"Learning curves of {name}"] = learning_curves(optimizer, name)
     return figures
 
 

@@ -9,21 +9,21 @@ from matplotlib.ticker import MaxNLocator
 
 from asktell.errors import InvalidValue
 from asktell.optimizer import Optimizer
-from asktell.plots.style import BAND_OPACITY, BLUE, GREY, ORANGE, panels, text
+from asktell.plots.style import BAND_OPACITY, BLUE, GREY, LOG_SPAN, ORANGE, panels, text
 from asktell.values import Array
 
-FAILURE_HEIGHT = 0.02  # a failed trial has no value, so its mark stands at this share of the axes' height
-LOG_SPAN = 100  # on a linear axis, the small ones of results that span this factor all look like zero
+MARK_HEIGHT = 0.02  # a stopped or failed trial has no value, so its mark stands at this share of the axes' height
+MARGIN = 0.08  # of the results' range, which keeps the lowest clear of those marks
+MARKS = {"stopped": {"marker": "|", "color": GREY}, "failed": {"marker": "x", "color": "black"}}
 
 
 def progress(optimizer: Optimizer) -> Figure:
-    """Each result in turn, and the best feasible one so far, for each objective."""
+    """Each result in turn, and the best feasible one so far, for each objective. Other ends are marked below."""
     trials = optimizer.trials
     objectives = optimizer.objectives
     complete = [trial for trial in trials if trial.status == "complete"]
     ids = np.array([trial.id for trial in complete])
     feasible = np.array([trial.feasible for trial in complete], dtype=bool)
-    failed = [trial.id for trial in trials if trial.status == "failed"]
     figure, axes = panels(len(objectives))
     for ax, (name, direction) in zip(axes, objectives.items(), strict=True):
         values = np.array([trial.outcomes.get(name) for trial in complete], dtype=float)
@@ -32,15 +32,17 @@ def progress(optimizer: Optimizer) -> Figure:
         ax.plot(ids[feasible], values[feasible], "o", color=BLUE, alpha=0.6, ms=4, label="result")
         if not feasible.all():
             ax.plot(ids[~feasible], values[~feasible], "o", color=GREY, mfc="none", ms=4, label="infeasible")
-        if failed:
-            heights = [FAILURE_HEIGHT] * len(failed)
-            ax.plot(failed, heights, "kx", transform=ax.get_xaxis_transform(), label="failed")
+        for status, style in MARKS.items():
+            if marked := [trial.id for trial in trials if trial.status == status]:
+                heights = [MARK_HEIGHT] * len(marked)
+                ax.plot(marked, heights, ls="", transform=ax.get_xaxis_transform(), label=status, **style)
         ax.step(ids[feasible], best, where="post", color=ORANGE, label="best so far")
         if len(values) and 0 < values.min() < values.max() / LOG_SPAN:
             ax.set_yscale("log")
+        ax.margins(y=MARGIN)
         ax.set(xlabel="trial", ylabel=f"{text(name)} ({direction})")
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False)
     return figure
 
 

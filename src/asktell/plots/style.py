@@ -11,6 +11,7 @@ ORANGE = "#d9601a"  # the best; told from blue by the colour-blind too
 GREY = "#9aa0a6"  # what is there for comparison
 BAND_OPACITY = 0.18  # points and other bands show through
 DPI = 130  # of saved pictures: sharp on a screen, and small enough to embed
+LOG_SPAN = 100  # on a linear axis, the small ones of results that span this factor all look like zero
 MAX_LABEL = 40  # characters; a longer label squeezes its axes
 MAX_COLUMNS = 3  # as many panels as fit across a page
 PANEL_SIZE = (3.6, 3.0)  # inches, for each of several
