@@ -3,11 +3,15 @@
 import os
 import re
 import runpy
+import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from asktell import Optimizer
 
 ROOT = Path(__file__).parent.parent
 BLOCK = re.compile(r"^```(python|toml|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -38,3 +42,21 @@ def test_page(page, tmp_path, monkeypatch):
 )
 def test_example(name, works):
     assert works(runpy.run_path(ROOT / f"examples/{name}.py"))
+
+
+def test_training_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    opt = runpy.run_path(str(ROOT / "examples/train_network.py"), run_name="__main__")["opt"]
+    assert {trial.status for trial in opt.trials} == {"complete", "stopped"}
+    assert opt.best.value < 0.3  # half the variance of the data
+    assert all(Path(f"network/{trial.id}.pt").exists() for trial in opt.trials)
+
+
+def test_simulator_example(cli, tmp_path):
+    shutil.copytree(ROOT / "examples/simulator", tmp_path, dirs_exist_ok=True)
+    for line in Path("run.sh").read_text().splitlines():
+        if line.startswith("asktell"):
+            cli(*shlex.split(line)[1:])
+    best = Optimizer.open("study.db").best
+    assert 30 < best.params["angle"] < 42  # drag lowers it from 45
+    assert f"angle = {best.params['angle']}" in Path(f"runs/{best.id}/throw.in").read_text()
