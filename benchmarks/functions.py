@@ -139,12 +139,20 @@ def border(name, seed):
     return attrs.evolve(inner, problem=attrs.evolve(problem, f=f), worst=1e4 * inner.floor)
 
 
+def cliff(seed):
+    """A slope that runs down to a straight border, at a random place, beyond which it fails."""
+    edge, valley = np.random.default_rng(seed).uniform([0.55, 0.2], [0.8, 0.8])
+    problem = Problem("cliff", lambda x0, x1: None if x0 > edge else (x1 - valley) ** 2 - x0, box([(0, 1)] * 2))
+    return Case(attrs.evolve(problem, optimum=-edge), 40, floor=1e-4, worst=1)
+
+
 def _bbob_family(dim):
     # f19 is left out: it only rewards starting at the centre.
     return {f"bbob{dim}-f{i}": partial(bbob, i, dim) for i in range(1, 25) if i != 19}
 
 
 NOISE = {"branin": 2, "camel": 0.3, "hartmann3": 0.1, "hartmann6": 0.1, "styblinski4": 5, "rosenbrock4": 100}
+BORDERED = ("camel", "hartmann3", "styblinski4", "rosenbrock4")
 TERRACES = {"hartmann6": 0.1, "levy8": 1, "rosenbrock4": 20}
 FAMILIES = {
     "bbob2": _bbob_family(2),
@@ -170,7 +178,5 @@ FAMILIES = {
         "branin-currin": partial(stock, test_functions.BraninCurrin, 50, None),
         "dtlz2": partial(stock, partial(test_functions.DTLZ2, 6, 3), 60, None),
     },
-    "border": {
-        f"border-{name}": partial(border, name) for name in ("camel", "hartmann3", "styblinski4", "rosenbrock4")
-    },
+    "border": {"cliff": cliff} | {f"border-{name}": partial(border, name) for name in BORDERED},
 }

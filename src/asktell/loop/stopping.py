@@ -17,8 +17,8 @@ from asktell.values import Array
 FEWEST_FINISHED = 2  # one trial cannot show whether early steps keep their order
 MAX_RIVALS = 200  # the latest trials that a rank is taken among; more would not change it
 RUNG_FACTOR = 3  # between the reports at which ranks are compared
-FIRST_SHARE = 0.15  # of the trials go on after their first report, where it can be trusted
-LATER_SHARE = 0.4  # and of those that are left, at each later rung
+FIRST_SHARE = 0.3  # of the trials go on after their first report, where it can be trusted
+LATER_SHARE = 0.5  # and of those that are left, at each later rung
 PACE = 0.5  # the share of the steps in which a best trial was as good
 PRIOR_TRUST = 0.3  # early steps usually do foretell the end: as if pairs of this total weight had kept their order
 FULL_TRUST = 0.5  # the rank correlation from which the rules apply in full
