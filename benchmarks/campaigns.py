@@ -7,7 +7,7 @@ from asktell import Choice, Optimizer, Pool, compare
 from benchmarks.tables import read
 
 FIRST_SEED = 100  # lower ones are for tuning
-STRATEGIES = ("auto", "ei", "lcb", "random")
+STRATEGIES = ("auto", "random")
 POOLS = {
     "pvlab_crossed_barrel.csv": ("maximize", 100),
     "pvlab_agnp.csv": ("minimize", 40),
@@ -48,7 +48,7 @@ def top_found(file, strategy, seed):
 
 
 def pools():
-    print(f"\n| top designs found, median of 20 seeds | {' | '.join(STRATEGIES)} |\n|---|---|---|---|---|")
+    print(f"\n| top designs found, median of 20 seeds | {' | '.join(STRATEGIES)} |\n|---|---|---|")
     for file, (_, budget) in POOLS.items():
         seeds = range(FIRST_SEED, FIRST_SEED + 20)
         found = np.median([[top_found(file, name, seed) for seed in seeds] for name in STRATEGIES], axis=1)

@@ -193,3 +193,19 @@ def test_classifier_agrees_with_rejection_sampling():
     positive = np.random.default_rng(0).multivariate_normal(prior_mean, K, 400_000) > 0
     weights = np.where(worked, positive[:, :5], np.where(positive[:, :5], classifier.ACCIDENT, 1)).prod(1)
     assert stats.norm.cdf(mean / sigma) == pytest.approx(weights @ positive[:, 5:] / weights.sum(), abs=0.15)
+
+
+def test_a_typo_does_not_make_the_recommendation_feasible():
+    opt = Optimizer({"x": Real(0, 1)}, direction={"gain": "maximize"}, constraints=[Limit("cost", high=1)])
+    for x in np.linspace(0, 1, 15):
+        opt.tell({"x": x}, {"gain": x, "cost": 0.09 if 0.9 < x < 1 else 2 * x})
+    with pytest.warns(AsktellWarning, match="Trial 13 looks wrong"):
+        assert opt.recommend().params["x"] == pytest.approx(0.5)
+
+
+def test_an_objective_that_was_never_measured():
+    opt = loop(Optimizer(SQUARE, direction=TWO, seed=0), lambda x, y: {"yield": x, "cost": None}, 6)
+    assert list(opt.predict(opt.trials[0])) == ["yield"]
+    with pytest.raises(AsktellError, match="Did you mean 'cost'"):
+        opt.tell(0, {"cots": 2})
+    assert opt.tell_table(pd.DataFrame({"id": [0], "cost": [2]})) == opt.pareto == opt.trials[:1]

@@ -263,3 +263,74 @@ def test_pruned_trials_teach_through_optuna():
         study = optuna.create_study(sampler=AsktellSampler(seed=seed), pruner=pruner)
         study.optimize(objective, 22)
         assert bowl(**study.best_params) < 1e-3
+
+
+def test_what_can_be_returned_from_a_worker_can_be_yielded(monkeypatch, tmp_path):
+    class Settings:
+        pass
+
+    (long := tmp_path / ("x" * 100)).mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(long))
+    opt = new(direction={"loss": "minimize"})
+    opt.run(lambda x, y: ({"loss": np.float32(2), "settings": Settings()} for _ in range(2)), 1, workers=2)
+    assert opt.best.curve == ((1, {"loss": 2}), (2, {"loss": 2}))
+
+
+def test_one_diverged_objective_is_a_failure_to_the_search():
+    class Checking:
+        supports = frozenset({"objectives"})
+
+        def propose(self, context, n):
+            assert (len(context.failed), len(context.partial)) == (context.next_id, 0)
+            return context.rng.random((n, 2))
+
+    opt = new(strategy=Checking(), direction={"a": "minimize", "b": "minimize"})
+    assert opt.report(trial := opt.ask(), {"a": math.nan, "b": 0}, step=1)
+    assert opt.tell(trial, {"a": math.nan, "b": 0}).status == "stopped"
+    opt.ask()
+
+
+@pytest.mark.filterwarnings("ignore:Trial .* failed")
+def test_broken_generators_cost_no_budget():
+    def raising(x, y):
+        yield bowl(x, y)
+        raise KeyError
+
+    with pytest.raises(AsktellError, match="seems to be broken"):
+        new().run(lambda x, y: (math.nan for _ in range(3)), 40)
+    opt, _ = seasoned()
+    with pytest.raises(AsktellError, match="which had worked"):
+        opt.run(raising, 200)
+    assert "failed" not in [trial.status for trial in opt.trials]
+
+
+@pytest.mark.parametrize("first", [-5, 0, 1])
+def test_the_verdict_does_not_depend_on_where_steps_start(first):
+    opt = new()
+    for level in range(9):
+        opt.tell({"x": 0, "y": 0}, level, curve=[(first + i, level + 9 - i) for i in range(10)])
+    assert not opt.report(opt.ask(), 9.5, step=first)
+
+
+def test_what_changes_a_stopped_trial():
+    opt, trial = seasoned(direction={"value": "minimize"})
+    opt.report(trial, 50, step=1)
+    assert opt.tell(trial, {"value": 50, "seconds": 3}).status == "stopped"
+    assert opt.fail(trial).status == "failed"
+
+
+@pytest.mark.filterwarnings("ignore:Trial .* failed")
+@pytest.mark.parametrize(
+    ("last", "status"),
+    [
+        ('{"step": 2, "value": 0.001}', "complete"),
+        ('{"step": 3, "value": -nan}', "failed"),
+        ('{"step": 3} 9%', "failed"),
+    ],
+)
+def test_a_program_that_prints_everything_at_its_end(cli, last, status):
+    opt, _ = seasoned("s.db")
+    lines = ['{"step": 1, "value": 9}', '{"step": 2, "value": 4}', last]
+    escaped = [line.replace("{", "{{").replace("}", "}}") for line in lines]
+    cli("run", "s.db", "--budget", 4, "--stop-early", "--", "printf", "%s\\n", "{x},{y}", *escaped)
+    assert opt.trials[-1].status == status

@@ -103,17 +103,20 @@ class Process:
                 creationflags=OWN_PROCESS_GROUP,
             )
 
-    def lines(self) -> Iterator[str]:
-        """The lines of its output as they come, until it ends."""
+    def bursts(self) -> Iterator[list[str]]:
+        """The lines of its output as they come, until it ends: each time, all that are new."""
         has_ended = False
         while True:
             lines = self.stdout.new_lines(has_ended)
             if lines is None and has_ended:
                 return
-            for line in lines or ():
-                yield line
-                self._check_time()
+            if lines:
+                yield lines
             has_ended = self._has_ended(wait=POLL if lines is None else 0)
+
+    def is_ending(self) -> bool:
+        """Whether it has ended, or does so in a moment, as after it has flushed its output on exit."""
+        return self._has_ended(wait=POLL)
 
     def finish(self) -> None:
         """Waits for its end, and raises unless that is a success."""

@@ -14,7 +14,7 @@ from asktell.cli.process import Process
 from asktell.cli.results import ResultReader, report_in
 from asktell.cli.workdir import Workdir
 from asktell.errors import EvaluationError, InvalidValue
-from asktell.loop.calling import Result, current_trial
+from asktell.loop.calling import Outdated, Result, current_trial
 
 Evaluating = Generator[Result, None, Any]
 
@@ -68,10 +68,11 @@ class Program:
     def _follow(self, process: Process) -> Evaluating:
         last_report = None
         if self.stop_early:
-            for line in process.lines():
-                if report := report_in(line):
-                    last_report = report
-                    yield report
+            for lines in process.bursts():
+                reports = [report for report in map(report_in, lines) if report]
+                for last_report in reports:
+                    is_news = last_report is reports[-1] and not process.is_ending()
+                    yield last_report if is_news else Outdated(last_report.result, step=last_report.step)
         process.finish()
         return self.reader.read(process.stdout, last_report)
 

@@ -10,12 +10,15 @@ from asktell.errors import EvaluationError, InvalidValue
 from asktell.loop.calling import Result
 
 STEP = "step"
+C_NOT_FINITE = re.compile(r":\s*[+-]?(nan|inf)(?=\s*[,}])", re.IGNORECASE)  # as printf writes them
 MAX_QUOTED = 200  # characters of the output in a message
 
 
 def report_in(line: str) -> Result | None:
     """The report that the line is, if it is a JSON object with a step."""
     fields = _parsed(line)
+    if fields is None and line.lstrip().startswith("{") and f'"{STEP}"' in line:
+        raise EvaluationError(f"This looks like a report, but is no JSON: {line[:MAX_QUOTED]!r}.")
     if not isinstance(fields, dict) or STEP not in fields:
         return None
     step = fields.pop(STEP)
@@ -53,7 +56,7 @@ class ResultReader:
 def _parsed(text: str) -> Any:
     """The number or the JSON object that the text is, or None."""
     try:
-        return json.loads(text) if text.lstrip().startswith("{") else float(text)
+        return json.loads(C_NOT_FINITE.sub(": NaN", text)) if text.lstrip().startswith("{") else float(text)
     except ValueError:
         return None
 

@@ -54,7 +54,11 @@ def best(ledger: Ledger) -> Trial:
         raise InvalidValue("With several objectives no one trial is best. Use .pareto for the trade-offs.")
     if front := pareto(ledger):
         return front[0]
-    if ledger.counts["complete"]:
+    complete = [trial for trial in ledger.trials.values() if trial.status == "complete"]
+    for name in ledger.definition.outcomes if complete else ():
+        if all(trial.outcomes.get(name) is None for trial in complete):
+            raise InvalidValue(f"No trial is feasible yet, as none has a value of {name!r}. Tell one.")
+    if complete:
         raise InvalidValue("No trial is feasible yet. Run more trials or loosen the limits; see .trials.")
     raise InvalidValue("No trial is complete yet. Tell a result first.")
 

@@ -47,6 +47,7 @@ class Predictor:
         self._study = study
         self._surrogate = surrogate
         self._version: object = None
+        self._measured: dict[str, None] = {}
         self._outcomes: list[str] = []
         self._models: dict[str, OutcomeModel] = {}
 
@@ -61,7 +62,8 @@ class Predictor:
             if version != self._version:
                 complete = (trial for trial in study.trials.values() if trial.status == "complete")
                 told = (name for trial in complete for name, value in trial.outcomes.items() if value is not None)
-                self._outcomes = list(dict.fromkeys([*study.definition.objectives, *told]))
+                self._measured = dict.fromkeys(told)
+                self._outcomes = list(dict.fromkeys([*study.definition.objectives, *self._measured]))
                 self._models = {}
                 self._version = version
             return self._outcomes
@@ -110,6 +112,7 @@ class Predictor:
         if not 0 < finite(level, "level") < 1:
             raise InvalidValue(f"level must lie between 0 and 1, like 0.9, not {level}.")
         names = self.outcomes()
+        names = [name for name in names if name in self._measured] or names
         space = self._study.definition.space
         X = space.encode([space.complete(space.accept(params)[0])])
         return {name: Prediction(*(float(part[0]) for part in self.model(name).predict(X, level))) for name in names}
@@ -123,6 +126,13 @@ class Predictor:
             eligible = {trial.id: trial for trial in listed if trial.feasible and definition.spans(trial.params)}
         if not eligible:
             raise InvalidValue(f"No feasible trial lies within today's space. The best outside it is {best.params}.")
+        doubted = {
+            suspect.id
+            for limit in definition.limits
+            for suspect in self.model(limit.outcome).suspects
+            if not limit.met_by({limit.outcome: suspect.expected})
+        }
+        eligible = {key: trial for key, trial in eligible.items() if key not in doubted} or eligible
         (name,) = definition.objectives
         chosen = self.model(name).most_promising(list(eligible))
         if chosen is None:

@@ -9,6 +9,7 @@ import attrs
 
 from asktell.errors import InvalidValue
 from asktell.study.trial import Trial
+from asktell.values import is_number, plain
 
 _current: ContextVar[Trial] = ContextVar("trial")
 
@@ -30,13 +31,18 @@ class Result:
     step: float | None = attrs.field(default=None, kw_only=True)
 
 
+class Outdated(Result):
+    """A report that later ones have overtaken. It is stored, but is no reason to stop."""
+
+
 class Progress(NamedTuple):
     """A message from an evaluation to its run, which answers whether to stop. Without a step, it has just begun."""
 
     trial_id: int
     step: float | None = None
     result: Any = None
-    is_first: bool = False
+    may_replace: bool = False  # earlier reports of its step or later
+    may_stop: bool = True
 
 
 def current_trial() -> Trial:
@@ -63,7 +69,7 @@ def _follow(generator: Generator[Any, Any, Any], trial_id: int, send: Callable[[
     """Reports each value until the run says to stop. A value that the generator returns is its result."""
     last = None
     step: float = 0
-    is_first = True
+    previous = None
     with closing(generator):
         while True:
             try:
@@ -71,6 +77,15 @@ def _follow(generator: Generator[Any, Any, Any], trial_id: int, send: Callable[[
             except StopIteration as end:
                 return last if end.value is None else end.value
             step = last.step if isinstance(last, Result) and last.step is not None else step + 1
-            if send(Progress(trial_id, step, last, is_first)):
+            result = _portable(last.result if isinstance(last, Result) else last)
+            if send(Progress(trial_id, plain(step), result, previous in (None, step), not isinstance(last, Outdated))):
                 return last
-            is_first = False
+            previous = step
+
+
+def _portable(result: Any) -> Any:
+    """A result as plain numbers and text, which any process can take in. A tensor may hold a whole graph."""
+    if isinstance(result, Mapping):
+        return {str(name): _portable(value) for name, value in result.items()}
+    value = plain(result)
+    return value if value is None or is_number(value) else f"{value!s:.200}"

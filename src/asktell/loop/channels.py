@@ -1,12 +1,13 @@
 """How an evaluation sends its progress to the run, and hears whether to stop. Only the run touches the study."""
 
+import os
 import pickle
 import secrets
+import tempfile
 import threading
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Listener
 from typing import Any
 
@@ -48,11 +49,16 @@ class _Local:
 
 def _serve_locally(answer: Send, stack: ExitStack) -> Send:
     key = secrets.token_bytes(32)
-    listener = stack.enter_context(Listener(backlog=BACKLOG, authkey=key))
+    address = None  # on Windows, a named pipe
+    if os.name == "posix":
+        # A socket's path may have only about 100 characters, and a cluster's TMPDIR can use them up.
+        parent = "/tmp" if os.access("/tmp", os.W_OK) else None
+        address = os.path.join(stack.enter_context(tempfile.TemporaryDirectory(dir=parent)), "run")
+    listener = stack.enter_context(Listener(address, backlog=BACKLOG, authkey=key))
 
     def serve() -> None:
         while True:
-            with suppress(OSError, EOFError, AuthenticationError), listener.accept() as connection:
+            with suppress(Exception), listener.accept() as connection:
                 if (progress := connection.recv()) is None:
                     return
                 connection.send(answer(progress))

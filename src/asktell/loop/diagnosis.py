@@ -35,8 +35,14 @@ class Diagnosis:
         self._failed_control: Evaluation | None = None
         self._controls_tell = True  # until one shows that the function cannot repeat a point
 
-    def observe(self, evaluation: Evaluation, failed: bool) -> None:
-        """Takes in an evaluation that has been stored."""
+    def observe(self, evaluation: Evaluation, stored: Trial) -> None:
+        """Takes in an evaluation, and the trial that it has become."""
+        has_values = any(value is not None for value in stored.outcomes.values())
+        if stored.status == "stopped" and has_values:
+            # The function can yield results, but may yet raise later on.
+            self._streak = [other for other in self._streak if other.error is not None or self._failed_control]
+            return
+        failed = stored.status != "complete"
         if evaluation.trial.id == self._control:
             self._control = None
             if failed and _describe(evaluation)[0] not in {_describe(other)[0] for other in self._streak}:
@@ -119,7 +125,7 @@ class Diagnosis:
     def _withdraw(self, change: Change, evaluations: list[Evaluation], why: str) -> None:
         for evaluation in evaluations:
             trial = self._study.trials[evaluation.trial.id]
-            if trial.status == "failed":
+            if trial.status in ("failed", "stopped"):
                 change.entries.append(transitions.discarded(trial, f"{why} {_gist(evaluation)}"))
 
 

@@ -42,13 +42,13 @@ class Evaluation:
         if self.error is not None:
             return transitions.failed(trial, self.reason)
         told = unpacked(definition, self.returned)
-        return transitions.with_result(definition, trial, told.result, told.sem, notes=told.notes)
+        return transitions.with_more(definition, trial, told.result, told.sem, told.notes)
 
     def record(self, definition: Definition, current: Trial) -> Trial:
         """What to store, given the trial as it is now: someone may have told or discarded it meanwhile."""
         finished = self.finish(definition, current)
-        if current.status in ("pending", "stopped") or transitions.same_result(current, finished):
-            return transitions.once(current, finished)
+        if transitions.keeps_result(current, finished):
+            return finished
         late = self.reason if self.error else dict(finished.outcomes)
         return attrs.evolve(current, notes=FrozenDict(current.notes | {"late result": late}))
 

@@ -2,7 +2,7 @@
 
 import time
 
-from asktell.errors import EvaluationError, InvalidValue, StorageError, warn
+from asktell.errors import EvaluationError, StorageError, warn
 from asktell.loop.calling import Progress
 from asktell.loop.evaluation import unpacked
 from asktell.loop.reporting import report
@@ -16,7 +16,12 @@ class Follower:
         self._study = study
         self._began: dict[int, float] = {}
         self._errors: dict[int, EvaluationError] = {}
+        self._spared: int | None = None
         self._has_warned = False
+
+    def spare(self, trial_id: int) -> None:
+        """Lets this trial run to its end, whatever it reports."""
+        self._spared = trial_id
 
     def expect(self, trial_id: int) -> None:
         """Forgets any earlier evaluation of this trial."""
@@ -39,13 +44,14 @@ class Follower:
             return False
         try:
             result = unpacked(self._study.definition, progress.result).result
-            return report(self._study, progress.trial_id, result, progress.step, may_restart=progress.is_first)
-        except InvalidValue as error:
-            cause = f"The report {progress.result!r:.200} cannot be used. {error}"
-            self._errors[progress.trial_id] = EvaluationError(cause)
-            return True
+            may_stop = progress.may_stop and progress.trial_id != self._spared
+            return report(self._study, progress.trial_id, result, progress.step, progress.may_replace, may_stop)
         except StorageError as error:  # the evaluation is worth more than its curve
             if not self._has_warned:
                 self._has_warned = True
                 warn(f"{error} Reports are lost until it can be written, and no trial is stopped early.")
             return False
+        except Exception as error:  # whatever it is, the evaluation waits for an answer
+            cause = f"The report {progress.result!r:.200} cannot be used. {error}"
+            self._errors[progress.trial_id] = EvaluationError(cause)
+            return True

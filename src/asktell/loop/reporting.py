@@ -35,8 +35,10 @@ def _report(definition: Definition, trial: Trial, step: Any, result: Any) -> tup
     return Report(trial.id, _step(step), stored), told
 
 
-def report(study: Study, trial: Trial | int, result: Any, step: Any, may_restart: bool = False) -> bool:
-    """Stores a report, and says whether the trial is now stopped. With `may_restart`, it may start over."""
+def report(
+    study: Study, trial: Trial | int, result: Any, step: Any, may_replace: bool = False, may_stop: bool = True
+) -> bool:
+    """Stores a report, and says whether the trial is now stopped. With `may_replace`, its step may go back."""
 
     def decide(change: Change) -> bool:
         old = study.find(trial)
@@ -44,7 +46,7 @@ def report(study: Study, trial: Trial | int, result: Any, step: Any, may_restart
             raise InvalidValue(f"Trial {old.id} is already {old.status}, and takes no more reports.")
         new, told = _report(study.definition, old, step, result)
         curve = study.curves.get(old.id, Curve())
-        if curve.steps and new.step <= curve.steps[-1] and not may_restart:
+        if curve.steps and new.step <= curve.steps[-1] and not may_replace:
             if (new.step, new.result) != (curve.steps[-1], curve.results[-1]):
                 raise _backwards(old.id, new.step, curve.steps[-1])
             return old.status == "stopped"
@@ -54,7 +56,7 @@ def report(study: Study, trial: Trial | int, result: Any, step: Any, may_restart
         if old.status == "stopped":
             change.entries.append(attrs.evolve(old, status="pending", outcomes=NOTHING, reason=""))
             return False
-        if reason := _reason_to_stop(study, curve, new, told, result):
+        if reason := _reason_to_stop(study, curve, new, told, result) if may_stop else None:
             change.entries.append(transitions.stopped(told, reason))
         return bool(reason)
 
@@ -70,7 +72,8 @@ def _reason_to_stop(study: Study, curve: Curve, new: Report, told: Trial, result
         )
         return None if is_unmeasured else f"diverged at step {new.step:g}"
     count, level = curve.after(new, study.definition.signs)
-    hopeless = is_hopeless(study, new.id, new.step, level, count)
+    halfway = curve.steps[count // 2 - 1] if count > 1 else None
+    hopeless = is_hopeless(study, new.id, new.step, level, count, halfway)
     return f"behind at step {new.step:g}" if hopeless else None
 
 

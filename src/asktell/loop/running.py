@@ -216,6 +216,7 @@ class Run:
         if point := self._diagnosis.control_point(is_last=self._room() == 1):
             if trials := ask(1, point):
                 self._diagnosis.expect(trials[0])
+                self._follower.spare(trials[0].id)
             return trials
         while self._first:
             with suppress(SpaceExhausted):
@@ -264,7 +265,7 @@ class Run:
         if "late result" in stored.notes:
             warn(f"Trial {stored.id} was {stored.status} while it ran. The run's own result is kept in its notes.")
         elif stored.status != "pending":
-            self._diagnosis.observe(evaluation, failed=stored.status == "failed")
+            self._diagnosis.observe(evaluation, stored)
         if stored.status != "pending" and self._plan.callback:
             self._call_back(self._plan.callback, stored)
 

@@ -19,14 +19,18 @@ MAX_RIVALS = 200  # the latest trials that a rank is taken among; more would not
 RUNG_FACTOR = 3  # between the reports at which ranks are compared
 FIRST_SHARE = 0.3  # of the trials go on after their first report, where it can be trusted
 LATER_SHARE = 0.5  # and of those that are left, at each later rung
-PACE = 0.5  # the share of the steps in which a best trial was as good
 PRIOR_TRUST = 0.3  # early steps usually do foretell the end: as if pairs of this total weight had kept their order
 FULL_TRUST = 0.5  # the rank correlation from which the rules apply in full
 PACE_TRUST = 0.5  # the share of that below which pace is no reason to stop
 
 
-def is_hopeless(ledger: Ledger, trial_id: int, step: float, level: Sequence[float], count: int) -> bool:
-    """Of a trial whose `count`-th report, at this step, puts it at this `Curve.level`."""
+def is_hopeless(
+    ledger: Ledger, trial_id: int, step: float, level: Sequence[float], count: int, halfway: float | None
+) -> bool:
+    """Of a trial whose `count`-th report, at this step, puts it at this `Curve.level`.
+
+    `halfway` is the step of the report half as far along, if there is one.
+    """
     signs = ledger.definition.signs
     finished = ledger.reference_trials()
     ours = np.array(level)
@@ -47,8 +51,10 @@ def is_hopeless(ledger: Ledger, trial_id: int, step: float, level: Sequence[floa
         ahead = (rivals >= ours).all(1).sum() / (len(rivals) + 1)
         if ahead > 1 - trust * (1 - share):
             return True
+    if halfway is None or trust < PACE_TRUST:
+        return False
     leaders = np.array(finished)[is_feasible][is_nondominated(finals[is_feasible])]
-    return trust >= PACE_TRUST and bool((_levels(ledger, leaders.tolist(), PACE * step, signs) > ours).all(1).any())
+    return bool((_levels(ledger, leaders.tolist(), halfway, signs) > ours).all(1).any())
 
 
 def _is_rung(count: int) -> bool:

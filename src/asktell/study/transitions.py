@@ -97,12 +97,19 @@ def with_result(
 
 
 def with_more(definition: Definition, trial: Trial, result: Any, sem: Any, notes: Any) -> Trial:
-    """As `with_result`, but a complete trial keeps the outcomes and errors that the result leaves out."""
+    """As `with_result`, but a complete trial keeps what the result leaves out, and a stopped one its last report."""
     if trial.status == "complete" and isinstance(result, Mapping):
+        if result and result.keys().isdisjoint([*definition.outcomes, *trial.outcomes]):
+            raise unknown("outcome", next(iter(result)), [*definition.outcomes, *trial.outcomes])
         given = {name: value for name, value in result.items() if value is not None}
         result = dict.fromkeys(definition.outcomes) | trial.outcomes | given
         sem = {**trial.sem, **sem} if isinstance(sem, Mapping) else sem
-    return with_result(definition, trial, result, sem, notes=notes)
+    told = with_result(definition, trial, result, sem, notes=notes)
+    if trial.status == "stopped":
+        again = stopped(told, trial.reason)
+        if all(again.outcomes.get(name) == trial.outcomes.get(name) for name in definition.objectives):
+            return again  # `break`, and then `tell`
+    return told
 
 
 def keeps_result(old: Trial, new: Trial) -> bool:
@@ -124,8 +131,6 @@ def same_result(one: Trial, other: Trial) -> bool:
 
 def once(old: Trial, new: Trial) -> Trial:
     """`new`, unless it would overwrite a different result."""
-    if old.status == "stopped" and old.outcomes == new.outcomes and new.reason in ("", NOT_FINITE):
-        return stopped(new, old.reason)  # `break`, and then `tell`
     if keeps_result(old, new):
         return new
     raise InvalidValue(
@@ -142,8 +147,9 @@ def failed(trial: Trial, reason: str) -> Trial:
 
 
 def stopped(trial: Trial, reason: str) -> Trial:
-    """The trial, ended early at the outcomes that it holds."""
-    return attrs.evolve(trial, status="stopped", value=None, feasible=False, reason=str(reason))
+    """The trial, ended early at the outcomes that it holds. If they would fail it, it has diverged, and has none."""
+    outcomes = FrozenDict(dict.fromkeys(trial.outcomes)) if trial.status == "failed" else trial.outcomes
+    return attrs.evolve(trial, status="stopped", outcomes=outcomes, value=None, feasible=False, reason=str(reason))
 
 
 def discarded(trial: Trial, reason: str) -> Trial:

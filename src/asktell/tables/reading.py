@@ -46,9 +46,12 @@ def read_table(study: Study, source: Any) -> Table:
     rows = [row for sheet in sheets for row in RowReader(definition, trials, columns, sheet).rows()]
 
     faults = [fault for row in rows for fault in row.faults]
+    complete = {trial.id for trial in trials if trial.status == "complete"}
     for sheet in sheets:
         faults += sheet.faults
-        faults += sheet.missing([columns.outcomes[name] for name in definition.outcomes], known=columns.names)
+        needed = [columns.outcomes[name] for name in definition.outcomes]
+        only_fills_gaps = all(row.id in complete for row in rows) and any(column in sheet.frame for column in needed)
+        faults += [] if only_fills_gaps else sheet.missing(needed, known=columns.names)
         faults += _misspelt_columns(sheet, definition, columns)
     # Without ids, a copy or a summary on another tab would pass for more experiments.
     if len(sheets) > 1 and not all(columns.id in sheet.frame for sheet in sheets):
