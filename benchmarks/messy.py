@@ -9,7 +9,7 @@ from asktell import compare
 from asktell.comparison.runs import new_optimizer, run
 from asktell.problems import BUILT_IN
 from benchmarks import functions, tables
-from benchmarks.curves import one_thread, trials_of
+from benchmarks.curves import losses_of, one_thread, trials_of
 
 SEEDS = range(100, 116)
 EARLY = 10  # trials that do not count as later ones
@@ -36,8 +36,10 @@ def intervals():
 def borders():
     cases = functions.FAMILIES["border"]
     for name, make in cases.items():
-        runs = [trials_of("auto", make(seed), seed)[EARLY:] for seed in SEEDS[:4]]
-        print(f"{name}: {np.mean([t.status == 'failed' for trials in runs for t in trials]):.0%} of later trials fail")
+        runs = [(case := make(seed), trials_of("auto", case, seed)) for seed in SEEDS[: 16 if name == "cliff" else 4]]
+        failing = np.mean([trial.status == "failed" for _, trials in runs for trial in trials[EARLY:]])
+        loss = np.mean([losses_of(case, trials)[-1] for case, trials in runs])
+        print(f"{name}: {failing:.0%} of later trials fail; log(regret / floor + 1) ends at {loss:.2f}", flush=True)
 
 
 def branin():
