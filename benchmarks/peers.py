@@ -125,7 +125,7 @@ def stock_model(X, Y, bounds):
     return model
 
 
-def _within(space, point):
+def within(space, point):
     """A peer's point, less any rounding error that puts it outside the bounds."""
     return {
         name: point[name] if isinstance(p, asktell.Choice) else min(max(point[name], p.low), p.high)
@@ -156,7 +156,7 @@ class Ax(Peer):
     def suggest(self, n):
         asked = self.client.get_next_trials(n)
         points = [
-            _within(self.problem.space, {name: p[own] for name, own in self.names.items()}) for p in asked.values()
+            within(self.problem.space, {name: p[own] for name, own in self.names.items()}) for p in asked.values()
         ]
         self.running += zip(asked, points, strict=True)
         return points
@@ -197,7 +197,7 @@ class Hebo(Peer):
     def suggest(self, n):
         with redirect_stdout(None):  # it prints each time that it adds jitter
             points = self.hebo.suggest(n).to_dict("records")
-        return [_within(self.problem.space, point) for point in points]
+        return [within(self.problem.space, point) for point in points]
 
     def learn(self, params, losses, violations):
         self.hebo.observe(pd.DataFrame([dict(params)]), np.array([losses or [np.nan]]))

@@ -58,6 +58,8 @@ class Optimizer:
         seed: Makes the suggestions repeatable. By default one is drawn.
         storage: None (memory), the path of an SQLite file, or a `postgresql://` URL. A study that is
             already there is resumed, and omitted arguments keep their stored values.
+        learn_from: Results of related problems: paths of studies or sheets, optimizers or DataFrames. They are
+            copied into the study, and are no trials of it.
     """
 
     def __init__(
@@ -69,9 +71,10 @@ class Optimizer:
         constraints: Iterable[Constraint] | None = None,
         seed: int | None = None,
         storage: Location | None = None,
+        learn_from: Any = None,
     ) -> None:
         instance = None if strategy is None else registry.resolve(strategy)
-        self._study = open_study(storage, space, direction, instance, constraints, seed)
+        self._study = open_study(storage, space, direction, instance, constraints, seed, learn_from)
         self._asker = Asker(self._study, instance)
         self._predictor = Predictor(self._study, getattr(instance, "surrogate", None))
 
@@ -302,6 +305,11 @@ class Optimizer:
     def recommend(self) -> Trial:
         """The feasible trial that the model rates highest, which under noise need not be `best`."""
         return self._predictor.recommend()
+
+    @property
+    def trust(self) -> dict[str, dict[str, float]]:
+        """By source and objective, the weight that the results give it. Near 0 it is ignored; below, reversed."""
+        return self._predictor.trust()
 
     def model(self, outcome: str | None = None) -> "OutcomeModel":
         """The model behind `predict`, for many points at once. By default, that of the first objective."""

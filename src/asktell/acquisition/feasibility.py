@@ -1,7 +1,7 @@
 """The chance that a point meets every limit and does not fail, as a weight on any score (Gardner et al., 2014)."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -72,11 +72,13 @@ class FeasibilityModel:
     sharpness: Tensor
 
     @classmethod
-    def fit(cls, training: TrainingSet, inputs: InputTransform, fitter: Fitter) -> "FeasibilityModel | None":
-        """None if there are no measured limits and no failures."""
+    def fit(
+        cls, training: TrainingSet, inputs: InputTransform, fitter: Fitter, sources: Sequence[Any]
+    ) -> "FeasibilityModel | None":
+        """None without measured limits or failures. `sources` is empty, or has each bound's `SourceMeans`."""
         seen = training.observations
         requirements = [
-            _limit(f"limit {i}", seen.X, margin, sem, inputs, fitter)
+            _limit(f"limit {i}", seen.X, margin, sem, inputs.with_sources(sources[i]) if sources else inputs, fitter)
             for i, (margin, sem) in enumerate(zip(seen.margins.T, seen.margin_sem.T, strict=True))
             if np.isfinite(margin).any()
         ]

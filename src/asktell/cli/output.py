@@ -96,7 +96,8 @@ def print_study(optimizer: Optimizer, trials: Sequence[Trial], as_json: bool) ->
     single = len(optimizer.objectives) == 1
     if as_json:
         best = front[0] if front and single else None
-        print_json({"objectives": optimizer.objectives, "best": best, "pareto": front, "trials": trials})
+        study = {"objectives": optimizer.objectives, "best": best, "pareto": front, "trials": trials}
+        print_json(study | {"trust": optimizer.trust})
         return
     click.echo(tally(trials))
     if trials:
@@ -108,3 +109,8 @@ def print_study(optimizer: Optimizer, trials: Sequence[Trial], as_json: bool) ->
     if front:
         click.echo("\nBest:" if single else "\nPareto front:")
         print_trials(front[:1] if single else front, with_times=True)
+    if trust := optimizer.trust:
+        click.echo("\nTrust in each source (about 1: it agrees; 0: it is ignored; below: it is reversed):")
+        for source, weights in trust.items():
+            shown = ", ".join(f"{_cell(name)} {weight:.2f}" for name, weight in weights.items())
+            click.echo(f"{_cell(source)}: {shown or 'too few results to say'}")

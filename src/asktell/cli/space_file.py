@@ -15,7 +15,7 @@ from asktell.strategies import registry
 from asktell.tables.formats.files import read_text
 from asktell.tables.pool import Pool
 
-KEYS = ["seed", "strategy", "parameters", "pool", "objectives", "constraints"]
+KEYS = ["seed", "strategy", "parameters", "pool", "objectives", "constraints", "learn_from"]
 PARAMETERS = {"real": Real, "integer": Integer, "choice": Choice}
 CONSTRAINTS = {"linear": Linear, "limit": Limit}
 DIRECTIONS = ["minimize", "maximize"]
@@ -59,6 +59,7 @@ class _Reader:
             "strategy": self.attempt(_strategy, data.get("strategy")),
             "constraints": self._constraints(data.get("constraints")),
             "seed": data.get("seed"),
+            "learn_from": self.attempt(self._sources, data.get("learn_from")),
         }
 
     def _space(self, data: dict[str, Any]) -> Any:
@@ -70,9 +71,25 @@ class _Reader:
                 raise InvalidValue('[pool] needs file = "candidates.csv".')
             return Pool(self._folder / pool["file"], pool.get("columns"))
         return {
-            name: self.attempt(_build, fields, PARAMETERS, f"parameter {name!r}")
+            name: self.attempt(_build, self._located(fields), PARAMETERS, f"parameter {name!r}")
             for name, fields in _table(data["parameters"], "[parameters]").items()
         }
+
+    def _located(self, fields: Any) -> Any:
+        """A parameter's fields, with its descriptors' path taken from the file's folder."""
+        if not isinstance(fields, dict):
+            return fields
+        return {
+            key: self._folder / str(value) if key.lower() == "descriptors" else value for key, value in fields.items()
+        }
+
+    def _sources(self, given: Any) -> list[Any] | None:
+        if given is None:
+            return None
+        names = given if isinstance(given, list) else [given]
+        if not all(isinstance(name, str) for name in names):
+            raise InvalidValue('learn_from takes the names of studies or sheets, like ["march.db", "old.xlsx"].')
+        return [name if "://" in name else self._folder / name for name in names]
 
     def _direction(self, objectives: Any) -> dict[str, str] | None:
         direction = {
@@ -118,7 +135,7 @@ def _build(given: Any, kinds: dict[str, Any], what: str) -> Any:
     try:
         word = _word(named, kinds, "type")
         kind = kinds[word]
-        fields = _fields(given, f"type {word!r}", ["type", *attrs.fields_dict(kind)])
+        fields = _fields(given, f"type {word!r}", ["type", *attrs.fields_dict(kind).keys() - {"withdrawn"}])
         del fields["type"]
         required = [field.name for field in attrs.fields(kind) if field.default is attrs.NOTHING]
         if missing := [name for name in required if name not in fields]:

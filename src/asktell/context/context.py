@@ -1,11 +1,12 @@
 """All that a strategy sees."""
 
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import attrs
 import numpy as np
 
-from asktell.context.observations import Observations
+from asktell.context.observations import Observations, Source
 from asktell.space.region import Region
 from asktell.space.space import Space
 from asktell.values import Array
@@ -20,6 +21,7 @@ class Context:
         partial: Other results that a model can learn from: those with an unmeasured outcome, stopped trials with the
             result that they would probably have had, and those at a choice that has since been withdrawn.
             Of `K` choices, the `j`-th withdrawn one appears as `(K + j + 0.5) / K`.
+        sources: The results of related problems, from `learn_from`.
         pending: The points being evaluated.
         pending_ids: Their ids.
         failed: The points whose evaluation failed.
@@ -35,6 +37,7 @@ class Context:
 
     complete: Observations
     partial: Observations
+    sources: Sequence[Source]
     pending: Array
     pending_ids: Array
     failed: Array

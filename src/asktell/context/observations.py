@@ -78,3 +78,22 @@ class Observations:
         if self.Y.shape[1] > 1:
             return self.X[merit == merit.max()]
         return self.X[np.argsort(-merit)[:1]]
+
+
+@attrs.frozen(eq=False)
+class Source:
+    """The results of a related problem, in this study's unit cube.
+
+    Attributes:
+        name: What to call it.
+        X: The points (n x dim), which may lie outside the cube.
+        shared: A mask of the columns that it has. The others hold 0.5.
+        Y: The objectives, as normal scores of their ranks; NaN where not measured. Higher is better.
+        margins: The same for each bound of each `Limit`, with 0 at the bound.
+    """
+
+    name: str
+    X: Array
+    shared: Array
+    Y: Array
+    margins: Array

@@ -14,12 +14,13 @@ from asktell.context.observations import Observations
 from asktell.surrogate.base import Surrogate
 from asktell.surrogate.builtin import IndependentProcesses
 from asktell.surrogate.fitting import Fitter
-from asktell.surrogate.inputs import InputTransform
+from asktell.surrogate.inputs import PRIOR_WEIGHT, InputTransform
 from asktell.surrogate.isolation import isolated, seeded
 from asktell.surrogate.likelihood import Assumptions
 from asktell.surrogate.outliers import MOST_TESTED, Neighbourhoods, Outlier
 from asktell.surrogate.outputs import LogWarp, MirroredLogWarp, NoWarp
 from asktell.surrogate.training import affordable
+from asktell.surrogate.transfer import SourceMeans, source_means
 from asktell.values import Array
 
 EXACT = 1e-3  # a standard deviation, on the model's scale, below which it resolves no noise
@@ -61,7 +62,7 @@ def _built_in(observations: Observations, inputs: InputTransform) -> Independent
 
 
 def _without_outliers(
-    observations: Observations, inputs: InputTransform
+    observations: Observations, inputs: InputTransform, sources: SourceMeans | None
 ) -> tuple[IndependentProcesses, dict[int, tuple[float, Outlier]]]:
     """The model of one outcome, and by id the results that it leaves out."""
     outliers: dict[int, tuple[float, Outlier]] = {}
@@ -78,7 +79,7 @@ def _without_outliers(
             break
         outliers |= {int(observations.ids[outlier.row]): (y[outlier.row], outlier) for outlier in found}
         observations = observations.select(~np.isin(observations.ids, list(outliers)))
-    return _built_in(observations, inputs), outliers
+    return _built_in(observations, inputs.with_sources(sources)), outliers
 
 
 @attrs.frozen(eq=False)
@@ -97,12 +98,17 @@ class OutcomeModel:
     _column: int
 
     @classmethod
-    def fit(cls, observations: Observations, normalizer: Normalizer) -> "OutcomeModel":
-        """The built-in model of observations with one column, which is the normalizer's one outcome."""
+    def fit(
+        cls, observations: Observations, normalizer: Normalizer, context: Context, objective: int | None
+    ) -> "OutcomeModel":
+        """The built-in model of the normalizer's one outcome, with the context's sources if it is that objective."""
         (name,) = normalizer.sign
         observations = affordable(observations)
         with isolated(len(observations)), torch.no_grad():
-            surrogate, outliers = _without_outliers(observations, InputTransform(normalizer.space))
+            sources = (
+                source_means(context, "Y", objective, "cpu") if context.sources and objective is not None else None
+            )
+            surrogate, outliers = _without_outliers(observations, InputTransform(normalizer.space), sources)
         suspects = []
         for key, (y, outlier) in sorted(outliers.items()):
             value, expected = normalizer.restore(name, np.array([y, outlier.expected])).tolist()
@@ -149,6 +155,17 @@ class OutcomeModel:
     def predict(self, X: Array, level: float = 0.9) -> Estimates:
         """At each point: the expected result, the interval that holds `level` of new results, and the mean's error."""
         return self._estimates(*self._moments(X), level)
+
+    def source_weights(self) -> dict[str, float]:
+        """By source, the posterior mean of its weight, times their number: about 1 if all agree with the results."""
+        if not isinstance(self._surrogate, IndependentProcesses):
+            return {}
+        process = self._surrogate.processes[self._column]
+        if not (sources := process.inputs.sources):
+            return {}
+        features = process.features[:, -len(sources) :]
+        learnt = process.kernel.terms[-1].term.covariance @ (process.alpha @ features)
+        return dict(zip(sources.names, (PRIOR_WEIGHT + len(sources) * learnt).tolist(), strict=True))
 
     def most_promising(self, ids: Sequence[int]) -> int | None:
         """Of these ids, that of the trial with the best estimate. None if the model has seen none of them."""

@@ -19,6 +19,8 @@ from asktell.values import finite
 if TYPE_CHECKING:
     from asktell.insight.outcome_model import OutcomeModel
 
+FEWEST_TO_JUDGE = 3  # results; with fewer, a source's weight is its prior
+
 
 @attrs.frozen
 class Prediction:
@@ -80,6 +82,8 @@ class Predictor:
                 return models[name]
             context = build_context(self._study, {}, {}, {})
             own = self._surrogate if name in self._study.definition.objectives else None
+            objectives = list(self._study.definition.objectives)
+            objective = objectives.index(name) if name in objectives else None
             all_outcomes = current_normalizer(self._study)
             observations, normalizer = self._only(name, context)
         if not len(observations):
@@ -87,7 +91,7 @@ class Predictor:
         if own:
             models |= OutcomeModel.fit_own(own, context, all_outcomes)
         if name not in models:
-            models[name] = OutcomeModel.fit(observations, normalizer)
+            models[name] = OutcomeModel.fit(observations, normalizer, context, objective)
             for suspect in models[name].suspects:
                 warn(
                     f"Trial {suspect.id} looks wrong: its {name} is {suspect.value:.6g}, where the other results "
@@ -116,6 +120,18 @@ class Predictor:
         space = self._study.definition.space
         X = space.encode([space.complete(space.accept(params)[0])])
         return {name: Prediction(*(float(part[0]) for part in self.model(name).predict(X, level))) for name in names}
+
+    def trust(self) -> dict[str, dict[str, float]]:
+        """By source and objective, its weight. It has none until there are results to judge it by."""
+        with self._study.reading():
+            definition = self._study.definition
+            complete = [trial for trial in self._study.trials.values() if trial.status == "complete"]
+        weights: dict[str, dict[str, float]] = {source.name: {} for source in definition.sources}
+        for name in definition.objectives if weights else ():
+            if sum(trial.outcomes.get(name) is not None for trial in complete) >= FEWEST_TO_JUDGE:
+                for source, weight in self.model(name).source_weights().items():
+                    weights[source][name] = weight
+        return weights
 
     def recommend(self) -> Trial:
         """The feasible trial with the best estimate, among those within today's space."""

@@ -9,6 +9,7 @@ import attrs
 
 from asktell.context import Strategy
 from asktell.errors import InvalidType, NoStudy, StorageError, warn
+from asktell.loop.learning import listed, read_sources
 from asktell.space.constraints import Allowed, Constraint
 from asktell.space.parameters import Parameter
 from asktell.space.space import Space
@@ -33,6 +34,7 @@ class _Statement:
     fields: dict[str, Any]
     strategy: Strategy | None
     stored: bool
+    learn_from: list[Any] | None
 
     def create(self) -> Definition:
         """The definition of a new study."""
@@ -54,6 +56,8 @@ class _Statement:
         if "constraints" in self.fields:
             definition = attrs.evolve(definition, rule_count=len(definition.rules))
         definition.check()
+        if self.learn_from is not None:
+            definition = attrs.evolve(definition, sources=read_sources(self.learn_from, definition))
         if self.strategy is not None:
             registry.check_supports(self.strategy, definition.needs)
         if self.stored:
@@ -68,6 +72,7 @@ def open_study(
     strategy: Strategy | None,
     constraints: Iterable[Constraint] | None,
     seed: int | None,
+    learn_from: Any,
 ) -> Study:
     """Arguments that are None keep their stored values, or take their defaults in a new study."""
     if space is None and location is None:
@@ -82,7 +87,7 @@ def open_study(
         "strategy": None if strategy is None else registry.describe(strategy),
     }
     given = {name: value for name, value in arguments.items() if value is not None}
-    statement = _Statement(given, strategy, stored=location is not None)
+    statement = _Statement(given, strategy, location is not None, None if learn_from is None else listed(learn_from))
 
     # A new study is checked before its file is made, so that a refusal leaves nothing behind.
     fresh = None
@@ -98,7 +103,7 @@ def open_study(
             raise NoStudy("The study was never set up. Create it again, with its space.")
         if study.defined_at < 0 and _define(study, fresh or statement.create()):
             return study
-        if given:
+        if given or learn_from is not None:
             _resume(study, statement)
     return study
 

@@ -72,5 +72,6 @@ def report(optimizer: Optimizer, title: str = "Study") -> str:
         statuses=statuses,
         best=rows_of(frame[is_best].head(MAX_ROWS)) if front else None,
         sections=images,
+        trust=optimizer.trust,
         latest=rows_of(frame.tail(MAX_ROWS)),
     )

@@ -1,7 +1,7 @@
 """The one way from a context to a batch, which every model-based strategy takes with a recipe of its own."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -27,6 +27,7 @@ from asktell.surrogate.isolation import isolated
 from asktell.surrogate.likelihood import Assumptions
 from asktell.surrogate.outputs import NoWarp
 from asktell.surrogate.training import TrainingSet, training_set
+from asktell.surrogate.transfer import SourceMeans, source_means
 from asktell.values import Array
 
 MAX_SEARCHES = 128  # a larger batch takes several points from each search
@@ -76,7 +77,9 @@ class Pipeline:
         self.observations = self._training.observations
         self._fitter = Fitter(context.memory, context.revision)
 
-    def _fit(self, name: str, observations: Observations, inputs: InputTransform) -> Surrogate:
+    def _fit(
+        self, name: str, observations: Observations, inputs: InputTransform, sources: Sequence[Any] = ()
+    ) -> Surrogate:
         recipe = self._recipe
         if not recipe.maximize:
             observations = attrs.evolve(observations, Y=-observations.Y)
@@ -88,16 +91,24 @@ class Pipeline:
         assumptions = recipe.assumptions
         if observations.Y.shape[1] > 1:  # a warp would change which trade-offs add most to the hypervolume
             assumptions = attrs.evolve(assumptions, warp=NoWarp)
-        return IndependentProcesses.fit(name, observations, inputs, assumptions, self._fitter)
+        return IndependentProcesses.fit(name, observations, inputs, assumptions, self._fitter, sources)
 
     @cached_property
     def surrogate(self) -> Surrogate:
         """The model of the whole space."""
-        return self._fit("objective", self.observations, self._inputs)
+        # The trust region does without sources, as the study's own results lie thick there.
+        sources = self._sources("Y", self._training.objectives) if self._recipe.maximize else []
+        return self._fit("objective", self.observations, self._inputs, sources)
+
+    def _sources(self, kind: str, columns: Iterable[int]) -> list[SourceMeans | None]:
+        if not self._context.sources:
+            return []
+        return [source_means(self._context, kind, int(column), self._recipe.device) for column in columns]
 
     @cached_property
     def _feasibility(self) -> FeasibilityModel | None:
-        return FeasibilityModel.fit(self._training, self._inputs, self._fitter)
+        sources = self._sources("margins", range(self.observations.margins.shape[1]))
+        return FeasibilityModel.fit(self._training, self._inputs, self._fitter, sources)
 
     def _search(self, surrogate: Surrogate, observations: Observations, box: Box) -> SequentialSearch:
         beliefs = Beliefs(surrogate, self._feasibility, self._inputs, unbelieved=self._context.pending[:0])

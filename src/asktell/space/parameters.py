@@ -16,6 +16,7 @@ import attrs
 import numpy as np
 
 from asktell.errors import InvalidType, InvalidValue
+from asktell.space.descriptors import Descriptors
 from asktell.space.scales import knee, spans_decades
 from asktell.values import Array, finite, is_number, normal_text, plain, whole
 
@@ -270,12 +271,15 @@ class Choice(Parameter):
         ordered: Neighbours in the list are alike. Numbers are then modelled by their value, on a log scale if
             they are spread over decades.
         when: The values of other parameters under which this one exists.
+        descriptors: A DataFrame or sheet of what is known of the values, whose first column names them. Values that
+            it shows to be alike then inform each other.
         withdrawn: Filled in by a study: the values that it once had, each with its number.
     """
 
     values: tuple[Any, ...] = attrs.field(converter=_values)
     ordered: bool = False
     when: Condition = attrs.field(default=None, converter=_condition)
+    descriptors: Any = attrs.field(default=None, kw_only=True, repr=False)
     withdrawn: tuple[tuple[Any, float], ...] = attrs.field(default=(), kw_only=True, repr=False, eq=False)
 
     def __attrs_post_init__(self) -> None:
@@ -288,6 +292,21 @@ class Choice(Parameter):
         for position, value in enumerate(self.values):
             if self._positions[_identity(value)] != position:
                 raise InvalidValue(f"The choice {value!r} is listed twice. List each value once.")
+        if self.descriptors is not None:
+            object.__setattr__(self, "descriptors", self._described())
+
+    def _described(self) -> Descriptors | None:
+        if self.ordered:
+            raise InvalidValue("An ordered Choice is modelled by its order. Drop ordered=True, or descriptors=.")
+        if isinstance(self.descriptors, Descriptors):
+            return self.descriptors
+        from asktell.tables.formats.loose import descriptor_columns  # pandas is slow to import
+
+        return Descriptors.of(descriptor_columns(self.descriptors, self.values)) if self.size > 1 else None
+
+    def is_described_like(self, other: "Choice") -> bool:
+        """Whether the two have the same descriptors, or none."""
+        return self.descriptors.is_like(other.descriptors) if self.descriptors else other.descriptors is None
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:
@@ -328,11 +347,13 @@ class Choice(Parameter):
     def features(self) -> Array | None:
         """What a model sees of each value, withdrawn ones last (values x features); None if it is ordered.
 
-        These are indicators, centred, and scaled so that any two values are at distance 1.
+        These are indicators, centred, and scaled so that any two values are at distance 1. Any descriptors
+        are blended in.
         """
         if self.ordered:
             return None
-        return (np.eye(self.size + len(self.withdrawn)) - 1 / self.size) / math.sqrt(2)
+        indicators = (np.eye(self.size + len(self.withdrawn)) - 1 / self.size) / math.sqrt(2)
+        return self.descriptors.blended(indicators) if self.descriptors else indicators
 
     @cached_property
     def numeric(self) -> bool:

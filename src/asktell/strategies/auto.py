@@ -29,7 +29,7 @@ class Auto:
 
     def propose(self, context: Context, n: int) -> Array:
         """The next `n` points."""
-        return design_then(self._from_model, context, n, centre=True)
+        return design_then(self._from_model, context, n, self.device, centre=True)
 
     def _from_model(self, context: Context, n: int) -> Array:
         # Imported here, so that opening a study and telling it results load no torch.

@@ -70,7 +70,7 @@ class Bayes:
 
     def propose(self, context: Context, n: int) -> Array:
         """The next `n` points."""
-        return design_then(self._from_model, context, n, every_objective=True)
+        return design_then(self._from_model, context, n, self.device, every_objective=True)
 
     def _from_model(self, context: Context, n: int) -> Array:
         from asktell.acquisition.botorch.user import UserAcquisition
@@ -99,7 +99,7 @@ class EI:
 
     def propose(self, context: Context, n: int) -> Array:
         """The next `n` points."""
-        return design_then(self._from_model, context, n)
+        return design_then(self._from_model, context, n, self.device)
 
     def _from_model(self, context: Context, n: int) -> Array:
         from asktell.acquisition.builtin import expected_improvement
@@ -128,7 +128,7 @@ class LCB:
 
     def propose(self, context: Context, n: int) -> Array:
         """The next `n` points."""
-        return design_then(self._from_model, context, n)
+        return design_then(self._from_model, context, n, self.device)
 
     def _from_model(self, context: Context, n: int) -> Array:
         from asktell.acquisition.builtin import confidence_bound

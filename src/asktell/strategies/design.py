@@ -9,6 +9,8 @@ from asktell.strategies.sampling import admitted, sobol_points
 from asktell.values import Array
 
 MIN_DESIGN = 2  # one result has no scale
+BORROWED = 3  # first points that are taken from the sources, if there are any
+SOURCED_DESIGN = 6  # in all: the others lie elsewhere, to show how far the sources can be trusted
 MAX_DESIGN = 10  # from here on even a poor model chooses better than chance
 
 
@@ -16,6 +18,7 @@ def design_then(
     model: Callable[[Context, int], Array],
     context: Context,
     n: int,
+    device: str,
     centre: bool = False,
     every_objective: bool = False,
 ) -> Array:
@@ -29,6 +32,11 @@ def design_then(
     if centre and not len(tried):
         X[0] = 0.5
     _cover_levels(context, tried, X)
+    if context.sources and len(tried) < BORROWED:
+        from asktell.search.portfolio import portfolio
+
+        borrowed = min(count, BORROWED - len(tried))
+        X[:borrowed] = portfolio(context, tried, borrowed, device)
     X = admitted(context, X)
     if count == n:
         return X
@@ -37,6 +45,8 @@ def design_then(
 
 def _size(context: Context, centre: bool) -> int:
     """A point per parameter, or per value of the longest unordered choice."""
+    if context.sources:
+        return SOURCED_DESIGN
     levels = context.space.sizes[context.space.categorical].max(initial=0)
     return int(min(max(MIN_DESIGN + centre, context.dim + centre, levels), MAX_DESIGN))
 

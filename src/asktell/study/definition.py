@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from asktell.context.observations import Source
 from asktell.errors import InvalidType, InvalidValue, SpaceExhausted
 from asktell.space.constraints import Allowed, Constraint, Limit, Linear
 from asktell.space.parameters import Choice, Integer, Real
@@ -16,6 +17,7 @@ from asktell.space.points import PointSet
 from asktell.space.polytope import Polytope
 from asktell.space.region import Region
 from asktell.space.space import Space
+from asktell.study.sources import StoredSource
 from asktell.study.trial import Trial
 from asktell.values import Array
 
@@ -69,6 +71,7 @@ class Definition:
     seed: int
     strategy: dict[str, Any]  # see registry.describe
     rule_count: int  # of `Allowed` constraints, which are lost when a study is stored
+    sources: tuple[StoredSource, ...] = ()
 
     @property
     def named(self) -> bool:
@@ -99,6 +102,17 @@ class Definition:
     def limits(self) -> list[Limit]:
         """The constraints on outcomes."""
         return [constraint for constraint in self.constraints if isinstance(constraint, Limit)]
+
+    @cached_property
+    def bounds(self) -> list[tuple[str, int, float]]:
+        """Each bound of each limit: its outcome, 1 if it is a lower bound or -1, and its value."""
+        sides = ((limit.outcome, side, at) for limit in self.limits for side, at in ((1, limit.low), (-1, limit.high)))
+        return [(outcome, side, at) for outcome, side, at in sides if at is not None]
+
+    @cached_property
+    def normalized_sources(self) -> list[Source]:
+        """The sources as strategies see them."""
+        return [source.normalized(self) for source in self.sources]
 
     @cached_property
     def linear(self) -> list[Linear]:

@@ -42,6 +42,8 @@ def differences(old: Definition, new: Definition) -> list[str]:
     found += [f"{constraint} was added" for constraint in after if constraint not in before]
     if old.rule_count != new.rule_count:
         found.append(_was("the number of Allowed rules", old.rule_count, new.rule_count))
+    found += [f"it no longer learns from {source.name}" for source in old.sources if source not in new.sources]
+    found += [f"it now learns from {source.name}" for source in new.sources if source not in old.sources]
     if old.seed != new.seed:
         found.append(_was("the seed", old.seed, new.seed))
     if old.strategy != new.strategy:
@@ -59,6 +61,8 @@ def _space_differences(old: Space, new: Space) -> Iterator[str]:
     for name, after in new.by_name.items():
         before = old.by_name[name]
         if repr(before) == repr(after):  # == would hold the choices 1 and True equal
+            if isinstance(before, Choice) and isinstance(after, Choice) and not before.is_described_like(after):
+                yield f"parameter {name!r} has other descriptors"
             continue
         if isinstance(before, Choice) and isinstance(after, Choice) and (gist := _choice_difference(before, after)):
             yield f"parameter {name!r} {gist}"

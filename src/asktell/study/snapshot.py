@@ -36,13 +36,10 @@ def _observations(ledger: Ledger, normalizer: Normalizer, role: Role) -> Observa
 
     limited = []
     margins = []
-    for limit in ledger.definition.limits:
-        column = names.index(limit.outcome)
-        for side, bound in ((1, limit.low), (-1, limit.high)):
-            if bound is not None:
-                excess = values[:, column] - normalizer.normalize(limit.outcome, bound)
-                margins.append(side * normalizer.sign[limit.outcome] * excess)
-                limited.append(column)
+    for name, side, bound in ledger.definition.bounds:
+        column = names.index(name)
+        margins.append(side * normalizer.sign[name] * (values[:, column] - normalizer.normalize(name, bound)))
+        limited.append(column)
 
     return Observations(
         X=history.X[ids],
@@ -70,6 +67,7 @@ def build_context(ledger: Ledger, fixed: dict[str, Any], memory: dict[str, Any],
     return Context(
         complete=complete,
         partial=attrs.evolve(partial, feasible=np.zeros(len(partial), bool)),  # none of them is one to beat
+        sources=ledger.definition.normalized_sources,
         pending=history.X[pending],
         pending_ids=pending,
         failed=history.X[failed],

@@ -1,7 +1,7 @@
 """The built-in surrogate: an independent Gaussian process for each objective."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
@@ -43,15 +43,28 @@ class IndependentProcesses:
 
     @classmethod
     def fit(
-        cls, name: str, observations: Observations, inputs: InputTransform, assumptions: Assumptions, fitter: Fitter
+        cls,
+        name: str,
+        observations: Observations,
+        inputs: InputTransform,
+        assumptions: Assumptions,
+        fitter: Fitter,
+        sources: Sequence[Any] = (),
     ) -> "IndependentProcesses":
-        """The name is that under which the fitter remembers the hyperparameters."""
+        """The fitter remembers the hyperparameters under the name. `sources` has each objective's `SourceMeans`."""
         X = observations.X
         processes = []
         fitted = np.empty(observations.Y.shape)
         for i, (y, sem) in enumerate(zip(observations.Y.T, observations.sem.T, strict=True)):
             rows = np.isfinite(y)
-            process = fitter.fit(f"{name} {i}", inputs, X[rows], y[rows], sem[rows], assumptions)
+            process = fitter.fit(
+                f"{name} {i}",
+                inputs.with_sources(sources[i]) if sources else inputs,
+                X[rows],
+                y[rows],
+                sem[rows],
+                assumptions,
+            )
             processes.append(process)
             fitted[rows, i] = process.fitted.numpy(force=True)
             if not rows.all():

@@ -106,7 +106,7 @@ class GaussianProcess:
         K = kernel(features, features)
         K.diagonal().add_(variances)
         factor = cholesky(K, K.diagonal())
-        values, ones = _whiten(factor, torch.stack([z, torch.ones_like(z)]))
+        values, ones = _whiten(factor, torch.stack([z - inputs.expectation(features), torch.ones_like(z)]))
         mean = float(values @ ones / (ones @ ones)) - pessimism
         whitened = values - mean * ones
         fitted = z - variances * _unwhiten(factor, whitened[None])[0]
@@ -123,13 +123,20 @@ class GaussianProcess:
 
     def marginals(self, X: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and the standard deviation at each point: m x dim -> m, m"""
-        return _Marginals.apply(self.inputs(X), self)
+        F = self.inputs(X)
+        mean, sigma = _Marginals.apply(F, self)
+        return (mean + self.inputs.expectation(F) if self.inputs.sources else mean), sigma
+
+    @property
+    def alpha(self) -> Tensor:
+        """The weight of each result in the posterior mean: L^-T w (n)."""
+        return _unwhiten(self.factor, self.whitened[None])[0]
 
     def _project(self, X: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """F, V and the posterior mean, at m x dim points."""
         F = self.inputs(X)
         V = _whiten(self.factor, self.kernel(F, self.features))
-        return F, V, V @ self.whitened + self.mean
+        return F, V, V @ self.whitened + (self.mean + self.inputs.expectation(F))
 
     def joint(self, X: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and the covariance: batch x q x dim -> batch x q, batch x q x q"""
@@ -159,7 +166,7 @@ class GaussianProcess:
     def leave_one_out(self) -> tuple[Tensor, Tensor]:
         """Each result less its prediction from all the others, and the variance of that (equation 5.12)."""
         precisions = torch.cholesky_inverse(self.factor).diagonal()
-        return _unwhiten(self.factor, self.whitened[None])[0] / precisions, 1 / precisions
+        return self.alpha / precisions, 1 / precisions
 
     def draw(self, count: int) -> Function:
         """Random functions from the posterior (m x dim -> m x count), by Matheron's rule (Wilson et al., 2020)."""

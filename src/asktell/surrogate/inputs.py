@@ -1,6 +1,7 @@
 """The input transform: from points of the unit cube to the features that kernels see."""
 
-from typing import NamedTuple
+import copy
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -8,6 +9,8 @@ from torch import Tensor
 
 from asktell.space.space import Space
 from asktell.values import Array
+
+PRIOR_WEIGHT = 0.7  # of the sources' mean prediction: related problems agree about this well
 
 
 class _Lookup(NamedTuple):
@@ -25,10 +28,12 @@ class InputTransform:
 
     Attributes:
         column: The column that each feature comes from. Features of one column share a lengthscale.
+        sources: Gives one more feature for each source, after those; or None.
     """
 
     def __init__(self, space: Space, device: str = "cpu", centre: Array | None = None, basis: Array | None = None):
         self.device = device
+        self.sources: Any = None
         self.dim = space.dim
         self.coarse = space.coarse
         tables = {column: parameter.features for column, parameter in enumerate(space.parameters)}
@@ -52,8 +57,22 @@ class InputTransform:
         """Sums over the features of each column: ... x features -> ... x dim"""
         return by_feature @ np.eye(self.dim)[self.column] if self._lookups else by_feature
 
+    def with_sources(self, sources: Any) -> "InputTransform":
+        """This transform, with the predictions of some `SourceMeans` as more features."""
+        extended = copy.copy(self)
+        extended.sources = sources
+        return extended
+
     def __call__(self, X: Tensor) -> Tensor:
         """... x dim -> ... x features"""
+        features = self._of_parameters(X)
+        return torch.cat([features, self.sources(X)], -1) if self.sources else features
+
+    def expectation(self, F: Tensor) -> Tensor | float:
+        """What the sources lead one to expect of standardized results at these features, before any is seen."""
+        return PRIOR_WEIGHT * F[..., len(self.column) :].mean(-1) if self.sources else 0.0
+
+    def _of_parameters(self, X: Tensor) -> Tensor:
         features = (X[..., self._numeric] if self._lookups else X) - self._centre
         if self._basis is not None:
             features = features @ self._basis

@@ -7,7 +7,7 @@ of the training points' K with their noise, and alpha = W (z - mean).
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -69,8 +69,8 @@ class Stationary(Term):
 
     def __init__(self, inputs: InputTransform, values: Array) -> None:
         self._inputs = inputs
-        self._scale = inputs.tensor(math.sqrt(self.STRETCH) / values[inputs.column])
-        self._amplitude = float(values[-1])
+        self.scale = inputs.tensor(math.sqrt(self.STRETCH) / values[inputs.column])
+        self.amplitude = float(values[-1])
 
     @staticmethod
     def prior(inputs: InputTransform) -> Prior:
@@ -95,29 +95,30 @@ class Stationary(Term):
     def frequency_scales(self, count: int) -> Tensor:
         """Factors that turn standard normal vectors into draws from the spectral density of c."""
 
-    def _between(self, A: Tensor, B: Tensor) -> tuple[Tensor, Tensor]:
+    def between(self, A: Tensor, B: Tensor) -> tuple[Tensor, Tensor]:
+        """`correlation` for the rows of features that have been multiplied by `scale`."""
         lengths = (A * A).sum(-1, keepdim=True) + (B * B).sum(-1).unsqueeze(-2)
         return self.correlation(torch.add(lengths, A @ B.mT, alpha=-2))
 
     def cross(self, F: Tensor, G: Tensor) -> tuple[Tensor, Pullback]:
-        A = F * self._scale
-        B = G * self._scale
-        correlations, slope = self._between(A, B)
+        A = F * self.scale
+        B = G * self.scale
+        correlations, slope = self.between(A, B)
 
         def pullback(by_cross: Tensor, by_diagonal: Tensor) -> Tensor:
             # dc(a, b)/da = slope (b - a) / 3
             pull = by_cross * slope
             by_A = torch.addmm(pull.sum(1, keepdim=True) * A, pull, B, beta=-1)
-            return by_A * self._scale * (self._amplitude / 3)
+            return by_A * self.scale * (self.amplitude / 3)
 
-        return correlations * self._amplitude, pullback
+        return correlations * self.amplitude, pullback
 
     def diagonal(self, F: Tensor) -> float:
-        return self._amplitude
+        return self.amplitude
 
     def gram(self, F: Tensor) -> tuple[Tensor, Callable[[Tensor, Tensor], Derivatives]]:
-        A = F * self._scale
-        correlations, slope = self._between(A, A)
+        A = F * self.scale
+        correlations, slope = self.between(A, A)
 
         def derivatives(W: Tensor, alpha: Tensor) -> Derivatives:
             # By a log lengthscale, dK_ij = amplitude slope_ij (a_i - a_j)^2 / 3, for each feature a of its column.
@@ -133,16 +134,16 @@ class Stationary(Term):
             # By the log amplitude, dK = K.
             products = np.column_stack([self._inputs.by_column(products) / 3, _array(correlations @ alpha)])
             traces = np.append(self._inputs.by_column(traces) / 3, float(correlations.flatten() @ W.flatten()))
-            return Derivatives(self._amplitude * products, self._amplitude * traces)
+            return Derivatives(self.amplitude * products, self.amplitude * traces)
 
-        return correlations * self._amplitude, derivatives
+        return correlations * self.amplitude, derivatives
 
     def draw(self, count: int) -> Function:
         # Random Fourier features (Rahimi and Recht, 2007).
-        like = self._scale
+        like = self.scale
         directions = _normal(like, len(like), self.FREQUENCIES) * like[:, None]
         frequencies = directions * self.frequency_scales(self.FREQUENCIES)
-        weights = _normal(like, 2, self.FREQUENCIES, count) * math.sqrt(self._amplitude / self.FREQUENCIES)
+        weights = _normal(like, 2, self.FREQUENCIES, count) * math.sqrt(self.amplitude / self.FREQUENCIES)
 
         def function(F: Tensor) -> Tensor:
             phases = F @ frequencies
@@ -165,7 +166,7 @@ class Matern(Stationary):
         return torch.addcmul(slope, squares, decay, value=1 / 3), slope
 
     def frequency_scales(self, count: int) -> Tensor:
-        return _normal(self._scale, 5, count).square().sum(0).rsqrt()  # Student's t with 5 degrees of freedom
+        return _normal(self.scale, 5, count).square().sum(0).rsqrt()  # Student's t with 5 degrees of freedom
 
 
 class Gaussian(Stationary):
@@ -179,7 +180,7 @@ class Gaussian(Stationary):
         return correlations, correlations
 
     def frequency_scales(self, count: int) -> Tensor:
-        return self._scale.new_full((count,), 3**-0.5)
+        return self.scale.new_full((count,), 3**-0.5)
 
 
 class Trend(Term):
@@ -236,10 +237,73 @@ class Trend(Term):
         return lambda F: F @ w + (torch.tensordot(F, M, 1) * F[..., None]).sum(-2)
 
 
+class SourceWeights(Term):
+    """(common * mean(f) mean(g) + own * f.g / S) over the S features that sources give. Its values are those two."""
+
+    COMMON = LogNormal(-1, 1, -9, 6)  # sources explain a good part of the standardized results, or nothing
+    OWN = LogNormal(-1.5, 1, -9, 6)
+
+    def __init__(self, inputs: InputTransform, values: Array) -> None:
+        count = len(inputs.sources or ())
+        self._parts = inputs.tensor(
+            np.array([np.full((count, count), values[0] / count**2), np.eye(count) * values[1] / count])
+        )
+        self.covariance = self._parts.sum(0)  # of the weights
+
+    @staticmethod
+    def prior(inputs: InputTransform) -> Prior:
+        return Prior.independent(SourceWeights.COMMON, SourceWeights.OWN)
+
+    def cross(self, F: Tensor, G: Tensor) -> tuple[Tensor, Pullback]:
+        def pullback(by_cross: Tensor, by_diagonal: Tensor) -> Tensor:
+            return (by_cross @ G + 2 * by_diagonal[:, None] * F) @ self.covariance
+
+        return F @ self.covariance @ G.mT, pullback
+
+    def diagonal(self, F: Tensor) -> Tensor:
+        return torch.linalg.vecdot(F @ self.covariance, F)
+
+    def gram(self, F: Tensor) -> tuple[Tensor, Callable[[Tensor, Tensor], Derivatives]]:
+        parts = F @ self._parts @ F.mT  # each is its own derivative by the log of its value
+        return parts.sum(0), lambda W, alpha: Derivatives(_array(parts @ alpha).T, _array((parts * W).sum((1, 2))))
+
+    def draw(self, count: int) -> Function:
+        weights = torch.linalg.cholesky(self.covariance) @ _normal(self.covariance, len(self.covariance), count)
+        return lambda F: F @ weights
+
+
+class Sliced:
+    """A term that sees only some of the features."""
+
+    def __init__(self, term: Term, features: slice) -> None:
+        self.term = term
+        self._features = features
+
+    def cross(self, F: Tensor, G: Tensor) -> tuple[Tensor, Pullback]:
+        K, pullback = self.term.cross(F[..., self._features], G[..., self._features])
+
+        def padded(by_cross: Tensor, by_diagonal: Tensor) -> Tensor:
+            gradient = torch.zeros_like(F)
+            gradient[:, self._features] = pullback(by_cross, by_diagonal)
+            return gradient
+
+        return K, padded
+
+    def diagonal(self, F: Tensor) -> Tensor | float:
+        return self.term.diagonal(F[..., self._features])
+
+    def gram(self, F: Tensor) -> tuple[Tensor, Callable[[Tensor, Tensor], Derivatives]]:
+        return self.term.gram(F[..., self._features])
+
+    def draw(self, count: int) -> Function:
+        function = self.term.draw(count)
+        return lambda F: function(F[..., self._features])
+
+
 class Kernel:
     """The sum of some terms."""
 
-    def __init__(self, terms: Sequence[Term]) -> None:
+    def __init__(self, terms: Sequence[Any]) -> None:
         self.terms = terms
 
     def __call__(self, F: Tensor, G: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ loss = alpha.z / 2 + log|K| / 2 - sum(log g'(y)) - log prior(theta)
 
 import math
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -18,7 +18,7 @@ import torch
 from torch import Tensor
 
 from asktell.surrogate.inputs import InputTransform
-from asktell.surrogate.kernels import Derivatives, Kernel, Matern, Term, Trend, total
+from asktell.surrogate.kernels import Derivatives, Kernel, Matern, Sliced, SourceWeights, Term, Trend, total
 from asktell.surrogate.outputs import NoWarp, Warp, Warped
 from asktell.surrogate.prior import LogNormal, Prior, places
 from asktell.values import Array
@@ -71,7 +71,9 @@ class NegativeLogPosterior:
     def __init__(self, inputs: InputTransform, X: Array, y: Array, sem: Array, assumptions: Assumptions) -> None:
         self._inputs = inputs
         self._X = X
-        self._terms = assumptions.terms
+        self._terms = list(assumptions.terms)
+        if inputs.sources:
+            self._terms.append(SourceWeights)
         self._warp = assumptions.warp(y)
         self._is_unknown = np.isnan(sem)
         self._known = np.fmax(sem, 0) ** 2
@@ -86,6 +88,10 @@ class NegativeLogPosterior:
         """Those of the training points."""
         return self._inputs(self._inputs.tensor(self._X))
 
+    @cached_property
+    def _expected(self) -> Array:
+        return self._inputs.tensor(self._inputs.expectation(self.features)).numpy(force=True)
+
     def fresh_start(self) -> Array:
         """Where a fit starts that knows of no earlier one."""
         theta = self.prior.mean.copy()
@@ -95,7 +101,11 @@ class NegativeLogPosterior:
     def unpack(self, theta: Array) -> Hyperparameters:
         """The parts of the model at theta."""
         values = np.exp(theta)
-        kernel = Kernel([term(self._inputs, values[self.places[term.__name__]]) for term in self._terms])
+        terms: list[Any] = [term(self._inputs, values[self.places[term.__name__]]) for term in self._terms]
+        if self._inputs.sources:
+            own = len(self._inputs.column)
+            terms = [*(Sliced(term, slice(own)) for term in terms[:-1]), Sliced(terms[-1], slice(own, None))]
+        kernel = Kernel(terms)
         warped = self._warp.at(values[self.places["warp"]])
         noise = values[self.places["noise"]].item()
         variances = noise * self._is_unknown + self._known * warped.slope**2 + NOISE_FLOOR
@@ -112,9 +122,10 @@ class NegativeLogPosterior:
         inverse = torch.cholesky_inverse(factor).mT  # symmetric, and contiguous this way round
         W = inverse.numpy(force=True)
         row_sums = W.sum(0)
-        mean = row_sums @ warped.z / row_sums.sum()
-        alpha = W @ warped.z - row_sums * mean
-        value = alpha @ warped.z / 2 + np.log(factor.numpy(force=True).diagonal() / warped.slope).sum()
+        z = warped.z - self._expected
+        mean = row_sums @ z / row_sums.sum()
+        alpha = W @ z - row_sums * mean
+        value = alpha @ z / 2 + np.log(factor.numpy(force=True).diagonal() / warped.slope).sum()
 
         # Through K, dloss = (tr(W dK) - alpha.u) / 2 with u = dK alpha. Noise and warp change only its diagonal.
         parts = [differentiate(inverse, self._inputs.tensor(alpha)) for differentiate in differentiators]

@@ -20,12 +20,14 @@ class TrainingSet:
 
     Attributes:
         observations: The results, of which the feasible ones are those to beat.
+        objectives: Which of the study's objectives they have.
         failed: The points that failed.
         is_on_a_run: Whether the latest trials have all worked.
         doubted: Points whose results are too good to believe until they have been checked, or None.
     """
 
     observations: Observations
+    objectives: Array
     failed: Array
     is_on_a_run: bool
     doubted: Array | None = None
@@ -65,15 +67,10 @@ def _penalties(y: Array) -> Array:
     return gaps > below[jumps[0]] if len(jumps) else np.zeros(len(y), bool)
 
 
-def _varying_objectives(observations: Observations) -> Observations:
-    """Without the objectives that say nothing yet: the front of the others is the whole front."""
+def _telling_objectives(observations: Observations) -> Array:
+    """A mask of those that have varied, since their front is the whole front; or else of those measured."""
     varies = observations.varies()
-    if varies.all() or not varies.any():
-        varies = np.isfinite(observations.Y).sum(0) > 0
-    if varies.all():
-        return observations
-    kept = attrs.evolve(observations, Y=observations.Y[:, varies], sem=observations.sem[:, varies])
-    return kept.select(np.isfinite(kept.Y).any(1))
+    return varies if varies.any() else np.isfinite(observations.Y).sum(0) > 0
 
 
 def affordable(observations: Observations) -> Observations:
@@ -85,12 +82,18 @@ def affordable(observations: Observations) -> Observations:
 
 def training_set(context: Context, every_objective: bool = False) -> TrainingSet:
     """Penalties as failures, and as many results as are affordable. A user's model needs `every_objective`."""
-    observations = context.observations if every_objective else _varying_objectives(context.observations)
+    observations = context.observations
+    kept = _telling_objectives(observations) | every_objective
+    if not kept.all():
+        observations = attrs.evolve(observations, Y=observations.Y[:, kept], sem=observations.sem[:, kept])
+        observations = observations.select(np.isfinite(observations.Y).any(1))
     failed = context.failed
     is_penalty = np.any([_penalties(y) for y in observations.Y.T], axis=0)
     if is_penalty.any() and (~is_penalty).sum() >= 2:
         failed = np.vstack([failed, observations.X[is_penalty]])
         observations = observations.select(~is_penalty)
     successes_since = np.sum(observations.ids > context.failed_ids.max(initial=-1))
-    training = TrainingSet(observations, failed, bool(successes_since >= RUN_LENGTH)).with_attainable()
+    training = TrainingSet(
+        observations, np.flatnonzero(kept), failed, bool(successes_since >= RUN_LENGTH)
+    ).with_attainable()
     return attrs.evolve(training, observations=affordable(training.observations))

@@ -10,10 +10,12 @@ import attrs
 import numpy as np
 
 from asktell.space.constraints import Allowed, Limit, Linear
+from asktell.space.descriptors import Descriptors
 from asktell.space.parameters import Choice, Integer, Real
 from asktell.space.space import Space
 from asktell.study.curves import Report
 from asktell.study.definition import Definition, Ruling
+from asktell.study.sources import StoredSource
 from asktell.study.storage.base import Entry
 from asktell.study.storage.migration import upgrade_entry
 from asktell.study.trial import NOTHING, Claim, Trial
@@ -39,10 +41,14 @@ def _convert_values(fields: Data, convert: Callable[[Any], Any]) -> Data:
 def _dump_part(part: Any) -> Data:
     stored = attrs.filters.exclude("withdrawn")  # replaying the journal finds those
     fields = attrs.asdict(part, recurse=False, filter=stored)
+    if descriptors := fields.pop("descriptors", None):
+        fields["descriptors"] = descriptors.coordinates
     return _convert_values({"type": type(part).__name__.lower(), **fields}, pack)
 
 
 def _load_part(fields: Data) -> Any:
+    if "descriptors" in fields:
+        fields["descriptors"] = Descriptors(fields["descriptors"])
     kind = PARTS[fields.pop("type")]
     return kind(**_convert_values(fields, unpack))
 
@@ -55,6 +61,15 @@ def _load_pool(text: str, dim: int) -> Array:
     return np.frombuffer(base64.b64decode(text), POOL_DTYPE).reshape(-1, dim)
 
 
+def _convert_source(fields: Data, convert: Callable[[Any], Any]) -> Data:
+    """A source's fields, with its parameters' values packed or unpacked."""
+
+    def converted(values: list[Any]) -> list[Any]:
+        return values if set(map(type, values)) <= {float, int, str} else list(map(convert, values))
+
+    return fields | {"params": {name: converted(values) for name, values in fields["params"].items()}}
+
+
 def _dump_definition(definition: Definition) -> Data:
     table = definition.space.table
     return {
@@ -65,6 +80,7 @@ def _dump_definition(definition: Definition) -> Data:
         "rule_count": definition.rule_count,
         "seed": definition.seed,
         "strategy": definition.strategy,
+        "sources": [_convert_source(attrs.asdict(source, recurse=False), pack) for source in definition.sources],
     }
 
 
@@ -73,7 +89,8 @@ def _load_definition(data: Data) -> Definition:
     pool = data.pop("pool")
     table = None if pool is None else _load_pool(pool, len(parameters))
     constraints = [_load_part(fields) for fields in data.pop("constraints")]
-    return Definition(space=Space(parameters, table), constraints=constraints, **data)
+    sources = tuple(StoredSource(**_convert_source(fields, unpack)) for fields in data.pop("sources", ()))
+    return Definition(space=Space(parameters, table), constraints=constraints, sources=sources, **data)
 
 
 def _dump_ruling(ruling: Ruling) -> Data:

@@ -1,0 +1,79 @@
+"""Results of related problems, which a study learns from. They are no trials of its own."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+
+from asktell.context.observations import Source
+from asktell.space.parameters import Choice
+from asktell.space.space import INACTIVE, Space
+from asktell.values import Array
+
+if TYPE_CHECKING:
+    from asktell.study.definition import Definition
+
+MAX_SOURCES = 50  # each adds a model to every score
+MAX_RESULTS = 1000  # kept of each: the best half, and a spread of the others. Its model sees fewer still
+
+
+@attrs.frozen
+class StoredSource:
+    """A copy of an earlier study or a table, in this study's names.
+
+    Attributes:
+        name: Its path, or a description.
+        params: By shared parameter, its value in each result; None where it had none.
+        outcomes: By shared outcome, the same. An objective has this study's direction.
+    """
+
+    name: str
+    params: Mapping[str, list[Any]] = attrs.field(repr=False)
+    outcomes: Mapping[str, list[float | None]] = attrs.field(repr=False)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.outcomes.values())))
+
+    def normalized(self, definition: "Definition") -> Source:
+        """As strategies see it. A result at a value that today's space has no place for is left out."""
+        X, shared = self._encoded(definition.space)
+        rows = np.isfinite(X).all(1)
+
+        def measured(name: str) -> Array:
+            return np.array(self.outcomes.get(name, [None] * len(self)), dtype=float)[rows]
+
+        Y = [_normal_scores(sign * measured(name)) for name, sign in definition.signs.items()]
+        margins = [
+            _normal_scores(side * measured(name), origin=side * bound) for name, side, bound in definition.bounds
+        ]
+        return Source(self.name, X[rows], shared, np.array(Y).T, np.array(margins).reshape(len(margins), rows.sum()).T)
+
+    def _encoded(self, space: Space) -> tuple[Array, Array]:
+        X = np.full((len(self), space.dim), INACTIVE)
+        shared = np.zeros(space.dim, bool)
+        for name, values in self.params.items():
+            parameter = space.by_name[name]
+            has_none = isinstance(parameter, Choice) and parameter.lists(None)
+            rows = [i for i, value in enumerate(values) if value is not None or has_none]
+            units = parameter.to_unit(np.array([parameter.number(values[i]) for i in rows], dtype=float))
+            if np.isfinite(units).any():  # with none of its values in common, it is another parameter
+                shared[space.column(name)] = True
+                X[rows, space.column(name)] = units
+        return X, shared
+
+
+def _normal_scores(values: Array, origin: float | None = None) -> Array:
+    """Ranks as a standard normal's quantiles (Salinas et al., 2020), less that of `origin`. NaN stays.
+
+    No scale, skew or outlier of the source's is left in them.
+    """
+    from scipy.special import ndtri
+
+    known = np.sort(values[np.isfinite(values)])
+
+    def scores(at: Any) -> Any:
+        ranks = (np.searchsorted(known, at, "left") + np.searchsorted(known, at, "right")) / 2
+        return ndtri((ranks + 0.5) / (len(known) + 1))
+
+    return np.where(np.isfinite(values), scores(values) - (0 if origin is None else scores(origin)), np.nan)
