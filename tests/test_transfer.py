@@ -54,16 +54,18 @@ def test_every_kind_of_source_is_copied_once(tmp_path):
 
 
 def test_trust_is_learnt_and_shown(cli):
-    table().to_csv("good.csv", index=False)
-    table(lambda x, y: -bowl(x, y), 1).to_csv("reversed.csv", index=False)
+    def waves(x, y):  # a bowl would be explained by the model's own trend, and leave the weights at their prior
+        return np.sin(7 * x) + np.cos(5 * y)
+
+    table(waves).to_csv("good.csv", index=False)
+    table(lambda x, y: -waves(x, y), 1).to_csv("reversed.csv", index=False)
     real = '{ type = "real", low = 0, high = 1 }'
     Path("space.toml").write_text(f'learn_from = ["good.csv", "reversed.csv"]\n[parameters]\nx = {real}\ny = {real}')
     cli("init", "s.db", "space.toml")
     assert "too few results" in cli("show", "s.db")
-    opt = loop(Optimizer.open("s.db"), bowl, 14)
+    loop(Optimizer.open("s.db"), waves, 14)
     trust = json.loads(cli("show", "s.db", "--json"))["trust"]
     assert trust["good.csv"]["value"] > 0 > trust["reversed.csv"]["value"]
-    assert opt.best.value < 1e-2
 
 
 def test_sources_serve_predictions():
