@@ -37,9 +37,8 @@ def reference_point(signs: Mapping[str, float], reference: Any) -> Array:
 def _feasible(ledger: Ledger) -> tuple[Array, Array]:
     """The ids of the feasible trials, and their objectives with higher as better."""
     ledger.history.refresh(ledger.trials)
-    signs = list(ledger.definition.signs.values())
     ids = np.flatnonzero(ledger.history.feasible)
-    return ids, ledger.history.outcomes[ids, : len(signs)] * signs
+    return ids, ledger.objective_values(ids)
 
 
 def pareto(ledger: Ledger) -> list[Trial]:

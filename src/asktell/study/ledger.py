@@ -128,7 +128,7 @@ class Ledger:
             self.trials[trial_id] = attrs.evolve(self.trials[trial_id], curve=pairs)
         self._regrown.clear()
 
-    def objective_values(self, ids: Sequence[int]) -> Array:
+    def objective_values(self, ids: Sequence[int] | Array) -> Array:
         """ids x objectives, with higher as better; NaN where not measured."""
         self.history.refresh(self.trials)
         signs = list(self.definition.signs.values())
@@ -141,7 +141,7 @@ class Ledger:
             self.history.refresh(self.trials)
             ids = np.array([i for i in self.history.ids(Role.COMPLETE).tolist() if i in self.curves], dtype=int)
             feasible = ids[self.history.feasible[ids]]
-            leaders = feasible[self.objective_values(feasible.tolist()).argmax(0)] if len(feasible) else feasible
+            leaders = feasible[self.objective_values(feasible).argmax(0)] if len(feasible) else feasible
             self._references = version, np.union1d(ids[-MAX_REFERENCES:], leaders).tolist()
         return self._references[1]
 
