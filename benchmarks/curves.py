@@ -14,7 +14,7 @@ import torch
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from asktell.comparison.runs import curve, new_optimizer, objective_values, run, signs_of, true_trials
+from asktell.comparison.runs import curve, new_optimizer, objective_values, objectives_of, run, sign_of, true_trials
 from asktell.insight.front import reference_point
 from benchmarks import peers
 
@@ -51,16 +51,16 @@ def _recommended(problem, trials, observed, true):
 def losses_of(case, trials):
     """log(regret + floor) after each evaluation."""
     problem = case.problem
-    signs = signs_of(problem)
-    observed = objective_values(trials, signs)
-    true = objective_values(true_trials(problem, trials), signs)
+    objectives = objectives_of(problem)
+    observed = objective_values(trials, objectives)
+    true = objective_values(true_trials(problem, trials), objectives)
     if problem.reference:
-        regret = problem.optimum - curve(observed, true, reference_point(signs, problem.reference), case.budget)
+        regret = problem.optimum - curve(observed, true, reference_point(objectives, problem.reference), case.budget)
     else:
         values = (
             _recommended(problem, trials, observed, true) if problem.noise else curve(observed, true, None, case.budget)
         )
-        regret = next(iter(signs.values())) * problem.optimum - values
+        regret = sign_of(next(iter(objectives.values()))) * problem.optimum - values
     return np.log(np.fmin(regret, case.worst).clip(0) / case.floor + 1)
 
 

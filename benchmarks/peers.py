@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 
 import asktell
-from asktell.comparison.runs import new_optimizer, signs_of
+from asktell.comparison.runs import new_optimizer, objectives_of, sign_of
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
@@ -23,7 +23,7 @@ class Peer:
 
     def __init__(self, problem, seed):
         self.problem = problem
-        self.signs = signs_of(problem)
+        self.signs = {name: sign_of(way) for name, way in objectives_of(problem).items()}
         self.record = new_optimizer(problem, "random", seed)
 
     def ask(self, n=None, fixed=None):

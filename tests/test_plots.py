@@ -62,7 +62,7 @@ def test_report_keeps_text_as_text(cli, count, pictures):
     opt.fail(opt.ask(), HOSTILE)
     cli("report", "s.db", "report.html")
     page = Path("report.html").read_text()
-    assert page.count('src="data:image/png') == page.count("src=") == pictures
+    assert page.count('src="data:image/svg+xml') == page.count("src=") == pictures
     for html in (page, opt._repr_html_()):
         assert "&lt;script&gt;" in html
         assert "<script" not in html

@@ -73,7 +73,7 @@ def test_space_changes_between_sittings(database):
     assert loop(second, f, 15).trials[:10] == history
     assert second.best.value < 0.01
     assert first.ask().params["c"] != "old"
-    with pytest.raises(AsktellError, match="(?s)'c' was removed.*'z' was added.*'x' was Real.*direction was"):
+    with pytest.raises(AsktellError, match="(?s)'c' was removed.*'x' was Real.*direction was"):
         Optimizer({"x": Choice(["a"]), "z": Real(0, 1)}, direction="maximize", storage=database)
     assert len(Optimizer.open(database).trials) == 26
 

@@ -5,11 +5,13 @@ from asktell.comparison import Comparison, compare
 from asktell.context import Context, Strategy
 from asktell.context.normalizer import Normalizer
 from asktell.errors import AsktellError, AsktellWarning, EvaluationError, SpaceExhausted, StorageError, StrategyError
+from asktell.insight.outlook import Outlook
 from asktell.insight.predictions import Prediction
 from asktell.loop.calling import Result, current_trial
 from asktell.optimizer import Optimizer
-from asktell.space.constraints import Allowed, Constraint, Limit, Linear
+from asktell.space.constraints import Allowed, AtMost, Constraint, Limit, Linear
 from asktell.space.parameters import Choice, Integer, Parameter, Real
+from asktell.study.directions import Target
 from asktell.study.trial import Trial
 from asktell.tables.pool import Pool
 
@@ -17,6 +19,7 @@ __all__ = [
     "Allowed",
     "AsktellError",
     "AsktellWarning",
+    "AtMost",
     "Choice",
     "Comparison",
     "Constraint",
@@ -27,6 +30,7 @@ __all__ = [
     "Linear",
     "Normalizer",
     "Optimizer",
+    "Outlook",
     "Parameter",
     "Pool",
     "Prediction",
@@ -36,6 +40,7 @@ __all__ = [
     "StorageError",
     "Strategy",
     "StrategyError",
+    "Target",
     "Trial",
     "compare",
     "current_trial",

@@ -1,27 +1,33 @@
 """The ask/tell interface."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
+import numpy as np
+
 from asktell.context import Strategy
 from asktell.context.normalizer import Normalizer
 from asktell.errors import InvalidType, InvalidValue, StorageError, warn
 from asktell.insight import front
+from asktell.insight.advice import Advice, advise
+from asktell.insight.outlook import Outlook
 from asktell.insight.predictions import Prediction, Predictor
 from asktell.loop import reporting
 from asktell.loop.asking import Asker, Request
 from asktell.loop.opening import Rules, open_study
 from asktell.space.constraints import Allowed, Constraint
 from asktell.space.parameters import Parameter
+from asktell.space.region import Region
 from asktell.space.space import Space
 from asktell.strategies import registry
 from asktell.study import transitions
 from asktell.study.definition import Direction
+from asktell.study.directions import Way
 from asktell.study.snapshot import current_normalizer
 from asktell.study.storage import Location
 from asktell.study.trial import Trial
@@ -32,6 +38,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from asktell.insight.outcome_model import OutcomeModel
+    from asktell.tables.preview import Preview
 
 Params = Mapping[str, Any]
 Curve = Iterable[tuple[float, Any]]
@@ -52,14 +59,16 @@ class Optimizer:
 
     Args:
         space: Parameters by name, or a `Pool`.
-        direction: `"minimize"` (the default), `"maximize"`, or one of them per named objective.
+        direction: `"minimize"` (the default), `"maximize"`, a `Target`, or one of them per named objective.
         strategy: A registered name (by default `"auto"`) or a strategy instance.
-        constraints: `Linear`, `Allowed` and `Limit` objects.
+        constraints: `Linear`, `AtMost`, `Allowed` and `Limit` objects.
         seed: Makes the suggestions repeatable. By default one is drawn.
         storage: None (memory), the path of an SQLite file, or a `postgresql://` URL. A study that is
             already there is resumed, and omitted arguments keep their stored values.
         learn_from: Results of related problems: paths of studies or sheets, optimizers or DataFrames. They are
             copied into the study, and are no trials of it.
+        sheets: What your own headers and marks mean, like
+            `{"columns": {"Yield (%)": "yield"}, "marks": {"n.d.": 0}}`.
     """
 
     def __init__(
@@ -72,9 +81,10 @@ class Optimizer:
         seed: int | None = None,
         storage: Location | None = None,
         learn_from: Any = None,
+        sheets: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
         instance = None if strategy is None else registry.resolve(strategy)
-        self._study = open_study(storage, space, direction, instance, constraints, seed, learn_from)
+        self._study = open_study(storage, space, direction, instance, constraints, seed, learn_from, sheets)
         self._asker = Asker(self._study, instance)
         self._predictor = Predictor(self._study, getattr(instance, "surrogate", None))
 
@@ -88,7 +98,7 @@ class Optimizer:
     ) -> "Optimizer":
         """Reopens a study. Only what is code (`Allowed`, `Bayes`) must be passed again, and only to ask.
 
-        `constraints` that are all `Allowed` replace only the study's rules, and its `Linear` and `Limit` stay.
+        `constraints` that are all `Allowed` replace only the study's rules, and its other constraints stay.
         """
         if constraints is not None:
             listed = list(constraints) if isinstance(constraints, Iterable) else [constraints]
@@ -97,13 +107,21 @@ class Optimizer:
         return cls(storage=storage, strategy=strategy, constraints=constraints)
 
     @overload
-    def ask(self, n: None = None, *, fixed: Params | None = None) -> Trial: ...
+    def ask(self, n: None = None, *, fixed: Params | None = None, shared: Sequence[str] = ()) -> Trial: ...
     @overload
-    def ask(self, n: int, *, fixed: Params | None = None) -> list[Trial]: ...
-    def ask(self, n: int | None = None, *, fixed: Params | None = None) -> Trial | list[Trial]:
-        """One new trial, or a list of `n`. `fixed` holds some parameters; all of them makes a replicate."""
+    def ask(self, n: int, *, fixed: Params | None = None, shared: Sequence[str] = ()) -> list[Trial]: ...
+    def ask(
+        self, n: int | None = None, *, fixed: Params | None = None, shared: Sequence[str] = ()
+    ) -> Trial | list[Trial]:
+        """One new trial, or a list of `n`.
+
+        Args:
+            n: How many.
+            fixed: Values for some parameters. A value for each makes a replicate.
+            shared: Parameters that get one value for the whole batch, which is chosen for it.
+        """
         count = 1 if n is None else whole(n, "n", least=0)
-        trials = self._asker.ask(Request(count, {} if fixed is None else fixed))
+        trials = self._asker.ask(Request(count, {} if fixed is None else fixed, shared=shared))
         return trials[0] if n is None else trials
 
     def tell(
@@ -257,9 +275,33 @@ class Optimizer:
             return self._study.definition.space
 
     @property
-    def objectives(self) -> dict[str, str]:
+    def objectives(self) -> dict[str, Way]:
         """The direction of each objective. An unnamed one is called `"value"`."""
         return dict(self._study.definition.objectives)
+
+    @property
+    def constraints(self) -> list[Constraint]:
+        """The study's constraints. `Allowed` rules are among them only if this process has them."""
+        with self._study.reading():
+            return list(self._study.definition.constraints)
+
+    @property
+    def constraints_in_words(self) -> list[str]:
+        """A line for each constraint, as `show` and the report give them."""
+        with self._study.reading():
+            definition = self._study.definition
+        rules = ["an Allowed rule, which is code"] * definition.rule_count
+        return [*(constraint.in_words() for constraint in definition.stored_constraints), *rules]
+
+    @property
+    def region(self) -> Region:
+        """The points of the unit cube that the constraints allow, tried or not."""
+        with self._study.reading():
+            return self._study.definition.region(np.empty((0, self.space.dim)), {})
+
+    def violations(self, trial: Trial) -> list[str]:
+        """In words, what keeps a complete trial from being feasible."""
+        return self._study.definition.violations(trial)
 
     @property
     def normalizer(self) -> Normalizer:
@@ -306,6 +348,17 @@ class Optimizer:
         """The feasible trial that the model rates highest, which under noise need not be `best`."""
         return self._predictor.recommend()
 
+    def outlook(self, n: int = 10, margin: float = 0) -> Outlook:
+        """The chance that `n` more trials beat the recommendation by more than `margin`, and their expected gain.
+
+        Both amounts are in the objective's units; with several objectives, they are shares of the hypervolume.
+        """
+        return self._predictor.outlook(n, margin)
+
+    def advice(self, n: int = 10, margin: float = 0) -> Advice:
+        """The recommendation or the predicted front, the `outlook`, and the suspect results."""
+        return advise(self._predictor, n, margin)
+
     @property
     def trust(self) -> dict[str, dict[str, float]]:
         """By source and objective, the weight that the results give it. Near 0 it is ignored; below, reversed."""
@@ -335,21 +388,33 @@ class Optimizer:
         return trials
 
     def ask_sheet(
-        self, path: str | os.PathLike[str], n: int, *, fixed: Params | None = None, pending: bool = False
+        self,
+        path: str | os.PathLike[str],
+        n: int,
+        *,
+        fixed: Params | None = None,
+        shared: Sequence[str] = (),
+        pending: bool = False,
     ) -> list[Trial]:
         """Writes `n` new trials to a sheet to fill in, after the `pending` ones if set, and returns all its trials.
 
-        If the file cannot be written, nothing is asked.
+        Once there is a model, the sheet has its predictions. If the file cannot be written, nothing is asked.
         """
         from asktell.tables.out_file import OutFile
 
         file = OutFile(self._study, Path(path))
         earlier = self.pending if pending else []
-        if not whole(n, "n", least=0):
-            file.write(earlier)
+        count = whole(n, "n", least=0)
+        predict = self._predictor.forecaster()  # the models are fitted now, and not while the study is locked
+
+        def deliver(new: list[Trial]) -> None:
+            file.write(earlier + new, predictions=predict([trial.params for trial in earlier + new]))
+
+        if not count:
+            deliver([])
             return earlier
         try:
-            return earlier + self._asker.ask(Request(n, fixed or {}, deliver=lambda new: file.write(earlier + new)))
+            return earlier + self._asker.ask(Request(count, fixed or {}, deliver=deliver, shared=shared))
         except BaseException:
             file.retract()
             raise
@@ -362,6 +427,12 @@ class Optimizer:
         from asktell.tables.importing import tell_table
 
         return tell_table(self._study, table, correct)
+
+    def preview_table(self, table: Any, *, correct: bool = False) -> "Preview":
+        """How `tell_table` would read each row, and all that it would object to. Nothing is changed."""
+        from asktell.tables.preview import preview
+
+        return preview(self._study, table, correct)
 
     def __repr__(self) -> str:
         with self._study.reading():

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from torch import Tensor
 
-from asktell.acquisition.improvement import log_improvement
+from asktell.acquisition.improvement import log_gain, optimistic
 from asktell.acquisition.score import Score
 from asktell.surrogate.builtin import IndependentProcesses
 from asktell.values import Array
@@ -26,7 +26,7 @@ def _hypervolume(surrogate: IndependentProcesses, beta: float | None = None) -> 
     front = feasible[moocore.is_nondominated(-feasible)]
     nadir = front.min(0)
     reference = nadir - FRONT_MARGIN * (front.max(0) - nadir) - RESULTS_MARGIN * (nadir - fitted.min(0)) - LEAST_MARGIN
-    gain = HypervolumeGain(front, reference, beta, surrogate.processes[0].inputs.device)
+    gain = HypervolumeGain(front, reference, surrogate.targets, beta, surrogate.processes[0].inputs.device)
     return Score(lambda X: gain(*surrogate.marginals(X)), is_log=True)
 
 
@@ -42,7 +42,7 @@ def expected_improvement(surrogate: IndependentProcesses, unbelieved: Array, aug
 
     def function(X: Tensor) -> Tensor:
         mean, sigma = process.marginals(X)
-        return log_improvement(mean - best, sigma, noise if augmented else 0)
+        return log_gain(mean, sigma, best, surrogate.targets[0], noise if augmented else 0)
 
     return Score(function, is_log=True)
 
@@ -55,6 +55,6 @@ def confidence_bound(surrogate: IndependentProcesses, unbelieved: Array, beta: f
 
     def function(X: Tensor) -> Tensor:
         mean, sigma = surrogate.processes[0].marginals(X)
-        return mean + weight * sigma
+        return optimistic(mean, sigma, weight, surrogate.targets[0])
 
     return Score(function, is_log=False)

@@ -5,12 +5,14 @@ The space that the front does not dominate is split into boxes. Then
     gain = sum over boxes of the product over objectives of (EI(lower edge) - EI(upper edge))
 """
 
+from collections.abc import Sequence
+
 import moocore
 import numpy as np
 import torch
 from torch import Tensor
 
-from asktell.acquisition.improvement import log_improvement
+from asktell.acquisition.improvement import log_gain, optimistic
 from asktell.values import Array
 
 MAX_BOXES = 2000  # each candidate is scored against every box
@@ -53,7 +55,15 @@ def open_boxes(Y: Array, reference: Array) -> tuple[Array, Array]:
 class HypervolumeGain:
     """The log of the expected gain over the results Y; with `beta`, of that which `mu + beta * sigma` would bring."""
 
-    def __init__(self, Y: Array, reference: Array, beta: float | None, device: torch.device | str) -> None:
+    def __init__(
+        self,
+        Y: Array,
+        reference: Array,
+        targets: Sequence[float | None],
+        beta: float | None,
+        device: torch.device | str,
+    ) -> None:
+        self._targets = targets
         self._beta = beta
         self._edges = []
         self._indices = []
@@ -64,15 +74,20 @@ class HypervolumeGain:
             self._edges.append(torch.as_tensor(edges[:-1], device=device))  # all but infinity
             self._indices.append(torch.as_tensor(indices.reshape(2, -1), device=device))
 
+    def _log_gains(self, column: int, mean: Tensor, sigma: Tensor) -> Tensor:
+        """Over each edge of one objective (edges x m). The first is the largest."""
+        edges = self._edges[column][:, None]
+        target = self._targets[column]
+        if self._beta is None:
+            return log_gain(mean, sigma, edges, target)
+        return log_gain(optimistic(mean, sigma, self._beta, target), OPTIMIST_SPREAD * sigma, edges, None)
+
     def __call__(self, mean: Tensor, sigma: Tensor) -> Tensor:
         """m x objectives, twice -> m"""
-        if self._beta is not None:
-            mean = mean + self._beta * sigma
-            sigma = sigma * OPTIMIST_SPREAD
         volumes = mean.new_ones(())
         log_scale = mean.new_zeros(())
-        for mu, deviation, edges, (lower, upper) in zip(mean.T, sigma.T, self._edges, self._indices, strict=True):
-            logs = log_improvement(mu - edges[:, None], deviation)  # edges x m; the first is the largest
+        for column, (lower, upper) in enumerate(self._indices):
+            logs = self._log_gains(column, mean[:, column], sigma[:, column])
             gains = (logs - logs[0]).clamp_min(LEAST_LOG_RATIO).exp()
             gains = torch.nn.functional.pad(gains, (0, 0, 0, 1))  # none at infinity
             volumes = volumes * (gains.index_select(0, lower) - gains.index_select(0, upper))

@@ -13,6 +13,8 @@ from torch import Tensor
 
 UPPER_TAIL = 8  # above this u, R soon overflows, and h = u to rounding error
 LOWER_TAIL = -1e4  # below this u, 1 + u R cancels, and is 1 / u^2 to rounding error
+NARROWEST = 1e-3  # in standard deviations: a second difference over this keeps ten digits
+LEAST_DISTANCE = 1e-12  # from a target, so that logs stay finite once it has been hit
 
 
 class _LogImprovement(torch.autograd.Function):
@@ -45,3 +47,30 @@ class _LogImprovement(torch.autograd.Function):
 def log_improvement(gain: Tensor, sigma: Tensor, noise: float = 0) -> Tensor:
     """log E[max(y, 0)] for y ~ N(gain, sigma^2), augmented for a result with the variance `noise`."""
     return _LogImprovement.apply(gain, sigma, noise)
+
+
+def log_gain(mean: Tensor, sigma: Tensor, level: Any, target: float | None, noise: float = 0) -> Tensor:
+    """The log expected improvement over `level`: of y ~ N(mean, sigma^2), or of minus its distance from a target.
+
+    The latter is the mean of a triangle of half-width d = -level around the target, which is a second difference:
+    EI(m + d) - 2 EI(m) + EI(m - d), with m = -|mean - target|.
+    """
+    if target is None:
+        return log_improvement(mean - level, sigma, noise)
+    m = -(mean - target).abs()
+    d = (-torch.as_tensor(level, dtype=m.dtype, device=m.device)).clamp_min(LEAST_DISTANCE)
+    # A narrower triangle would cancel. Its gain is that of a wider one times the ratio of their areas.
+    wide = torch.maximum(d, NARROWEST * sigma.detach())
+    above, at, below = log_improvement(
+        torch.stack([m + wide, m.expand_as(wide), m - wide]), sigma.expand(3, *wide.shape), noise
+    )
+    share = 1 - 2 * (at - above).exp() + (below - above).exp()
+    return above + share.clamp_min(LEAST_DISTANCE).log() + 2 * (d / wide).log()
+
+
+def optimistic(mean: Tensor, sigma: Tensor, beta: float, target: float | None) -> Tensor:
+    """`mean + beta * sigma`, or minus the distance from a target that is as optimistic."""
+    if target is None:
+        return mean + beta * sigma
+    # Softly, so that among the points that may hit the target, the surest comes first.
+    return -sigma * torch.nn.functional.softplus((mean - target).abs() / sigma - beta)

@@ -8,8 +8,9 @@ import click
 
 from asktell import comparison
 from asktell.cli.group import Group
-from asktell.cli.output import print_json, print_study, print_trials, tally
-from asktell.errors import InvalidValue, StrategyError
+from asktell.cli.output import print_json, print_preview, print_study, print_trials, tally
+from asktell.cli.settings import fixed_values, parameter_name, trials_with
+from asktell.errors import InvalidValue, StrategyError, warn
 from asktell.optimizer import Optimizer
 from asktell.strategies import registry
 
@@ -23,6 +24,8 @@ REPORT_MARK = b"""content="default-src 'none'; img-src data:; style-src 'unsafe-
 MARK_WITHIN = 1024  # bytes; the marks stand in the first few lines
 study_argument = click.argument("study")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+ahead_option = click.option("--ahead", type=COUNT, default=10, help="How many more trials the outlook is for.")
+margin_option = click.option("--margin", type=float, default=0.0, help="The least gain that the outlook counts.")
 
 
 @click.group(cls=Group, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -116,7 +119,10 @@ def init(study: str, space: Path, as_json: bool) -> None:
     if as_json:
         print_json({"parameters": names, "objectives": optimizer.objectives, "seed": optimizer.seed})
     else:
-        goals = " and ".join(f"{way} {name}" for name, way in optimizer.objectives.items())
+        goals = " and ".join(
+            f"{way} {name}" if isinstance(way, str) else f"bring {name} to {way.value:.15g}"
+            for name, way in optimizer.objectives.items()
+        )
         click.echo(f"Ready to {goals} over {', '.join(names)}. The study holds {tally(optimizer.trials)}.")
 
 
@@ -125,52 +131,107 @@ def init(study: str, space: Path, as_json: bool) -> None:
 @click.option("-n", "count", type=COUNT, help="How many new trials.  [default: 1, or none with --pending]")
 @click.option("--pending", is_flag=True, help="Give the pending trials again.")
 @click.option("--out", type=FILE, help="Write a .csv or .xlsx sheet to fill in. One with untold work is kept.")
+@click.option("--fixed", "settings", metavar="NAME=VALUE", multiple=True, help="Hold a parameter at this value.")
+@click.option("--shared", metavar="NAME", multiple=True, help="Give a parameter one value for the whole batch.")
+@click.option("--replicate", metavar="ID", type=int, multiple=True, help="Repeat this trial, but for what is --fixed.")
 @json_option
-def ask(study: str, count: int | None, pending: bool, out: Path | None, as_json: bool) -> None:
+def ask(
+    study: str,
+    count: int | None,
+    pending: bool,
+    out: Path | None,
+    settings: tuple[str, ...],
+    shared: tuple[str, ...],
+    replicate: tuple[int, ...],
+    as_json: bool,
+) -> None:
     """Suggest the next experiments."""
     optimizer = Optimizer.open(study)
-    new = count or (0 if pending else 1)
+    if len(replicate) > 1:
+        raise click.UsageError("Replicate one trial at a time. `ask --pending --out` then writes all to one sheet.")
+    fixed = fixed_values(optimizer, settings)
+    for trial in trials_with(optimizer, replicate):
+        fixed = optimizer.space.complete(trial.params | fixed) | fixed
+    names = [parameter_name(optimizer, name) for name in shared]
+    new = count or (0 if pending and not fixed and not names else 1)
     if out:
-        trials = optimizer.ask_sheet(out, new, pending=pending)
+        trials = optimizer.ask_sheet(out, new, fixed=fixed, shared=names, pending=pending)
         click.echo(f"Wrote {tally(trials)} to {out}.", err=True)
     else:
         trials = optimizer.pending if pending else []
-        trials += optimizer.ask(new) if new else []
+        trials += optimizer.ask(new, fixed=fixed, shared=names) if new else []
     if as_json:
         print_json(trials)
     else:
-        print_trials(trials)
+        print_trials(optimizer, trials)
 
 
 @main.command()
 @study_argument
 @click.argument("sheet", type=FILE)
 @click.option("--correct", is_flag=True, help="Let the sheet replace results that were told before.")
+@click.option("--dry-run", is_flag=True, help="Show how each row would be read, and record nothing.")
 @json_option
-def tell(study: str, sheet: Path, correct: bool, as_json: bool) -> None:
+def tell(study: str, sheet: Path, correct: bool, dry_run: bool, as_json: bool) -> None:
     """Record the results in a CSV or xlsx SHEET: all of them or, on an error, none.
 
     A blank result stays pending, and an edited parameter records what was really run. A status of failed,
     stopped or discarded marks the run so. Rows without an id are earlier experiments. Other columns become notes.
     """
-    changed = Optimizer.open(study).tell_table(sheet, correct=correct)
+    optimizer = Optimizer.open(study)
+    if dry_run:
+        _rehearse(optimizer, sheet, correct, as_json)
+        return
+    changed = optimizer.tell_table(sheet, correct=correct)
     if as_json:
         print_json(changed)
     else:
         click.echo(f"Recorded {tally(changed)}." if changed else "Nothing new.")
 
 
+def _rehearse(optimizer: Optimizer, sheet: Path, correct: bool, as_json: bool) -> None:
+    """It ends as telling would: with the same warnings, or the same error."""
+    preview = optimizer.preview_table(sheet, correct=correct)
+    if as_json:
+        print_json(preview)
+    else:
+        print_preview(optimizer, preview.rows)
+    if preview.warnings:
+        warn(preview.warnings)
+    if preview.faults:
+        raise InvalidValue(preview.faults)
+    click.echo("This was a dry run. Nothing was recorded.", err=True)
+
+
+@main.command()
+@study_argument
+@click.argument("ids", metavar="ID...", type=int, nargs=-1, required=True)
+@click.option("--reason", default="", help="Why, for the record.")
+@json_option
+def discard(study: str, ids: tuple[int, ...], reason: str, as_json: bool) -> None:
+    """Withdraw trials, pending or finished. They stay on record, but are not learnt from."""
+    optimizer = Optimizer.open(study)
+    discarded = [optimizer.discard(trial, reason) for trial in trials_with(optimizer, ids)]
+    if as_json:
+        print_json(discarded)
+    else:
+        print_trials(optimizer, discarded)
+
+
 @main.command()
 @study_argument
 @click.option("--out", type=FILE, help="Write all trials to a .csv or .xlsx sheet.")
+@ahead_option
+@margin_option
 @json_option
-def show(study: str, out: Path | None, as_json: bool) -> None:
-    """Show the trials, their times and the best result."""
+def show(study: str, out: Path | None, ahead: int, margin: float, as_json: bool) -> None:
+    """Show the trials, the best result, the model's recommendation, and what more trials would bring."""
     optimizer = Optimizer.open(study)
+    advice = optimizer.advice(ahead, margin)
     trials = optimizer.to_sheet(out) if out else optimizer.trials
     if out:
         click.echo(f"Wrote {tally(trials)} to {out}.", err=True)
-    print_study(optimizer, trials, as_json)
+    print_study(optimizer, trials, advice, as_json)
 
 
 @main.command()
@@ -225,13 +286,15 @@ def run(
             optimizer.run(program, budget, workers=workers, executor=executor, timeout=timeout)
         finally:
             program.stop()
-    print_study(optimizer, optimizer.trials, as_json)
+    print_study(optimizer, optimizer.trials, optimizer.advice(), as_json)
 
 
 @main.command()
 @study_argument
 @click.argument("page", type=FILE)
-def report(study: str, page: Path) -> None:
+@ahead_option
+@margin_option
+def report(study: str, page: Path, ahead: int, margin: float) -> None:
     """Write the study's pictures and trials to one HTML file, PAGE. It replaces only an earlier report."""
     if page.suffix.lower() not in (".html", ".htm"):
         raise InvalidValue(f"Cannot write {page}. Give a name that ends in .html.")
@@ -240,5 +303,5 @@ def report(study: str, page: Path) -> None:
     from asktell.plots.report import report as render
 
     title = page.stem if "://" in study else Path(study).stem  # a URL may hold a password
-    page.write_text(render(optimizer, title), encoding="utf-8")
+    page.write_text(render(optimizer, title, ahead, margin), encoding="utf-8")
     click.echo(f"Wrote {page}.")

@@ -9,15 +9,17 @@ from typing import Any
 import attrs
 
 from asktell.errors import AsktellError, InvalidValue, unknown
-from asktell.space.constraints import Limit, Linear
+from asktell.space.constraints import AtMost, Limit, Linear
 from asktell.space.parameters import Choice, Integer, Real
 from asktell.strategies import registry
+from asktell.study.directions import Target, Way
+from asktell.study.vocabulary import PARTS
 from asktell.tables.formats.files import read_text
 from asktell.tables.pool import Pool
 
-KEYS = ["seed", "strategy", "parameters", "pool", "objectives", "constraints", "learn_from"]
+KEYS = ["seed", "strategy", "parameters", "pool", "objectives", "constraints", "learn_from", "sheets"]
 PARAMETERS = {"real": Real, "integer": Integer, "choice": Choice}
-CONSTRAINTS = {"linear": Linear, "limit": Limit}
+CONSTRAINTS = {"linear": Linear, "at_most": AtMost, "limit": Limit}
 DIRECTIONS = ["minimize", "maximize"]
 
 
@@ -60,6 +62,7 @@ class _Reader:
             "constraints": self._constraints(data.get("constraints")),
             "seed": data.get("seed"),
             "learn_from": self.attempt(self._sources, data.get("learn_from")),
+            "sheets": self.attempt(_fields, data["sheets"], "[sheets]", PARTS) if "sheets" in data else None,
         }
 
     def _space(self, data: dict[str, Any]) -> Any:
@@ -91,11 +94,8 @@ class _Reader:
             raise InvalidValue('learn_from takes the names of studies or sheets, like ["march.db", "old.xlsx"].')
         return [name if "://" in name else self._folder / name for name in names]
 
-    def _direction(self, objectives: Any) -> dict[str, str] | None:
-        direction = {
-            name: self.attempt(_word, way, DIRECTIONS, f"direction of {name!r}")
-            for name, way in _table(objectives, "[objectives]").items()
-        }
+    def _direction(self, objectives: Any) -> dict[str, Way] | None:
+        direction = {name: self.attempt(_way, way, name) for name, way in _table(objectives, "[objectives]").items()}
         return direction or None
 
     def _constraints(self, given: Any) -> list[Any] | None:
@@ -105,11 +105,21 @@ class _Reader:
         return [self.attempt(_build, fields, CONSTRAINTS, f"constraint {i}") for i, fields in enumerate(tables, 1)]
 
 
+def _way(given: Any, name: str) -> Way:
+    what = f"direction of {name!r}"
+    if isinstance(given, dict) and given:
+        return Target(*_fields(given, f"the {what}", ["target"]).values())
+    if not isinstance(given, str) or "target" in given.lower():
+        raise InvalidValue(f'The {what} must be "minimize", "maximize" or like {{ target = 7.4 }}, not {given!r}.')
+    return _word(given, DIRECTIONS, what)
+
+
 def _word(given: Any, known: Iterable[str], what: str) -> str:
     word = str(given).strip().lower().replace("imise", "imize")
-    if word not in known:
-        raise unknown(what, given, known)
-    return word
+    for name in known:
+        if re.sub("[-_ ]", "", word) == name.replace("_", ""):
+            return name
+    raise unknown(what, given, known)
 
 
 def _table(given: Any, what: str) -> dict[str, Any]:

@@ -11,7 +11,16 @@ import attrs
 import numpy as np
 
 from asktell.comparison.result import Comparison
-from asktell.comparison.runs import ask_up_to, curve, new_optimizer, objective_values, run, signs_of, true_trials
+from asktell.comparison.runs import (
+    ask_up_to,
+    curve,
+    new_optimizer,
+    objective_values,
+    objectives_of,
+    run,
+    sign_of,
+    true_trials,
+)
 from asktell.context import Strategy
 from asktell.errors import InvalidType, InvalidValue
 from asktell.insight.front import dominated_volume, reference_point
@@ -19,6 +28,7 @@ from asktell.loop.workers import Processes
 from asktell.problems import Problem, as_problem
 from asktell.space.constraints import Constraint
 from asktell.strategies import registry
+from asktell.study.directions import Way, result_with
 from asktell.values import Array, finite, whole
 
 Strategies = Sequence[str | Strategy] | Mapping[str, str | Strategy]
@@ -89,11 +99,11 @@ def compare(
     listed = _listed(seeds)
     for strategy in labelled.values():
         new_optimizer(task, strategy, 0)  # refuses what a strategy does not support, before any time is spent
-    signs = signs_of(task)
-    if len(signs) == 1 and task.reference is not None:
+    objectives = objectives_of(task)
+    if len(objectives) == 1 and task.reference is not None:
         raise InvalidValue("reference= is for several objectives. For one, leave it out, or give its optimum=.")
-    corner = None if task.reference is None else reference_point(signs, task.reference)
-    if len(signs) > 1 and task.optimum is not None and corner is None:
+    corner = None if task.reference is None else reference_point(objectives, task.reference)
+    if len(objectives) > 1 and task.optimum is not None and corner is None:
         raise InvalidValue("With several objectives, optimum= is a hypervolume, and needs its reference=.")
 
     labels = [label for _ in listed for label in labelled]
@@ -104,17 +114,17 @@ def compare(
         finished = tqdm(results, total=len(jobs), unit="run", disable=not progress)
         for label, values in zip(labels, finished, strict=True):
             if is_checked:
-                _check_optimum(task, values.true, signs, corner)
+                _check_optimum(task, values.true, objectives, corner)
             runs[label].append(values)
 
-    if len(signs) == 1:
-        (sign,) = signs.values()
+    if len(objectives) == 1:
+        (sign,) = map(sign_of, objectives.values())
         curves = {label: sign * np.array([curve(*values, None, budget) for values in runs[label]]) for label in runs}
         return Comparison(task.name, curves, listed, "maximize" if sign > 0 else "minimize", task.optimum)
     if corner is None:
         corner = _beyond_the_worst(np.vstack([values.true for label in runs for values in runs[label]]))
     curves = {label: np.array([curve(*values, corner, budget) for values in runs[label]]) for label in runs}
-    used = {name: float(sign * value) for (name, sign), value in zip(signs.items(), corner, strict=True)}
+    used = {name: float(result_with(way, value)) for (name, way), value in zip(objectives.items(), corner, strict=True)}
     return Comparison(task.name, curves, listed, "maximize", task.optimum, used)
 
 
@@ -127,13 +137,13 @@ def _restated(problem: Problem, stated: dict[str, Any], constraints: Sequence[Co
     if isinstance(stated["first"], Mapping):
         raise InvalidType("first must be a list of points, even of one: write first=[{...}].")
     changes = {name: value for name, value in stated.items() if value is not None}
-    if isinstance(stated["direction"], str) and isinstance(problem.direction, Mapping):
+    if isinstance(stated["direction"], Way) and isinstance(problem.direction, Mapping):
         changes["direction"] = dict.fromkeys(problem.direction, stated["direction"])
     added = list(constraints) if isinstance(constraints, Iterable) else [constraints]
     if added:
         changes.setdefault("first", None)  # the problem's own may be ruled out
     restated = attrs.evolve(problem, **changes, constraints=[*problem.constraints, *added])
-    is_turned = list(signs_of(restated).values()) != list(signs_of(problem).values())
+    is_turned = list(objectives_of(restated).values()) != list(objectives_of(problem).values())
     if is_turned or added or "reference" in changes:
         return attrs.evolve(restated, optimum=stated["optimum"])
     return restated
@@ -176,8 +186,8 @@ def _starting_points(problem: Problem, budget: int, seed: int) -> list[dict[str,
 def _run_one(problem: Problem, strategy: Strategy, budget: int, batch: int, seed: int) -> _Values:
     problem = attrs.evolve(problem, first=_starting_points(problem, budget, seed))
     trials = run(problem, new_optimizer(problem, strategy, seed), budget, batch, seed)
-    signs = signs_of(problem)
-    return _Values(objective_values(trials, signs), objective_values(true_trials(problem, trials), signs))
+    objectives = objectives_of(problem)
+    return _Values(objective_values(trials, objectives), objective_values(true_trials(problem, trials), objectives))
 
 
 def _run_all(jobs: Sequence[tuple[Any, ...]], workers: int) -> Generator[_Values, None, None]:
@@ -205,12 +215,12 @@ def _run_all(jobs: Sequence[tuple[Any, ...]], workers: int) -> Generator[_Values
         processes.shutdown()
 
 
-def _check_optimum(problem: Problem, true: Array, signs: Mapping[str, float], corner: Array | None) -> None:
+def _check_optimum(problem: Problem, true: Array, objectives: Mapping[str, Way], corner: Array | None) -> None:
     """Refuses to report a regret below zero."""
     feasible = true[np.isfinite(true).all(1)]
     if problem.optimum is None or not len(feasible):
         return
-    sign = next(iter(signs.values())) if len(signs) == 1 else 1
+    sign = sign_of(*objectives.values()) if len(objectives) == 1 else 1
     best = feasible.max() if corner is None else dominated_volume(feasible, corner)
     slack = OPTIMUM_ROUNDING * abs(problem.optimum) + FLOAT_ROUNDING * np.abs(feasible).max()
     if best - sign * problem.optimum <= slack:

@@ -8,7 +8,7 @@ import numpy as np
 
 from asktell.comparison.measures import bootstrap, log_saving, mean_difference
 from asktell.errors import InvalidValue
-from asktell.study.definition import SIGNS
+from asktell.study.directions import SIGNS
 from asktell.values import Array, finite
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from asktell.insight.front import dominated_volume, is_nondominated
 from asktell.loop.diagnosis import SHORTEST_STREAK
 from asktell.optimizer import Optimizer
 from asktell.problems import Problem
+from asktell.study.directions import Way, merit
 from asktell.study.trial import Trial
 from asktell.values import Array
 
@@ -21,10 +22,14 @@ def new_optimizer(problem: Problem, strategy: str | Strategy, seed: int) -> Opti
     return Optimizer(problem.space, strategy=strategy, seed=seed, **options)
 
 
-def signs_of(problem: Problem) -> dict[str, float]:
-    """By objective, the factor that makes higher better."""
-    optimizer = new_optimizer(problem, "random", 0)
-    return {name: optimizer.normalizer.sign[name] for name in optimizer.objectives}
+def objectives_of(problem: Problem) -> dict[str, Way]:
+    """The direction of each."""
+    return new_optimizer(problem, "random", 0).objectives
+
+
+def sign_of(way: Way) -> float:
+    """The factor that makes a comparison's measure higher where better. That of a `Target` is the distance from it."""
+    return 1.0 if way == "maximize" else -1.0
 
 
 def ask_up_to(optimizer: Optimizer, n: int) -> list[Trial]:
@@ -76,12 +81,12 @@ def true_trials(problem: Problem, trials: Sequence[Trial]) -> list[Trial]:
     return [judge.tell(t.params, problem.noiseless(**t.params)) if t.feasible else t for t in trials]
 
 
-def objective_values(trials: Sequence[Trial], signs: Mapping[str, float]) -> Array:
+def objective_values(trials: Sequence[Trial], objectives: Mapping[str, Way]) -> Array:
     """trials x objectives, with higher as better; NaN where a trial is not feasible."""
-    values = np.full((len(trials), len(signs)), np.nan)
+    values = np.full((len(trials), len(objectives)), np.nan)
     for row, trial in enumerate(trials):
         if trial.feasible:
-            values[row] = [sign * trial.outcomes[name] for name, sign in signs.items()]
+            values[row] = [merit(way, trial.outcomes[name]) for name, way in objectives.items()]
     return values
 
 

@@ -30,8 +30,8 @@ class Normalizer:
 
     Attributes:
         space: The parameters.
-        sign: By outcome, -1 if it is minimized and otherwise 1, so that higher is always better.
-        centre: By outcome, its median.
+        sign: By outcome, -1 if it is minimized and otherwise 1, so that higher is better.
+        centre: By outcome, its median; or its `Target`, so that nearer to 0 is better.
         scale: By outcome, the median of its deviations from the centre that are not zero.
     """
 
@@ -41,13 +41,13 @@ class Normalizer:
     scale: dict[str, float]
 
     @classmethod
-    def fit(cls, space: Space, sign: dict[str, float], values: Array) -> "Normalizer":
+    def fit(cls, space: Space, sign: dict[str, float], values: Array, targets: Mapping[str, float]) -> "Normalizer":
         """The one for some values (n x outcomes, in the order of `sign`), in which NaN is passed over."""
         centre = {}
         scale = {}
         for name, column in zip(sign, values.T, strict=True):
             measured = column[np.isfinite(column)]
-            centre[name] = _median(measured) if len(measured) else 0.0
+            centre[name] = targets.get(name, _median(measured) if len(measured) else 0.0)
             scale[name] = _typical_deviation(measured, centre[name])
         return cls(space, sign, centre, scale)
 

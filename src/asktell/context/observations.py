@@ -10,6 +10,15 @@ from asktell.values import Array
 NO_ID = -1  # of a row that stands for no finished trial
 
 
+def folded(signed: Array, has_target: Array) -> tuple[Array, Array]:
+    """`Y` and `sides`, from values (n x objectives) that are 0 at any target."""
+    return np.where(has_target, -np.abs(signed), signed), np.where(signed < 0, -1.0, 1.0) * has_target
+
+
+def _unfolded(Y: Array, sides: Array) -> Array:
+    return np.where(sides, -sides * Y, Y)
+
+
 @attrs.frozen(eq=False)
 class Observations:
     """A row per result. NaN stands for what was not measured, or is not known.
@@ -22,6 +31,8 @@ class Observations:
         margin_sem: The known standard errors of `margins`.
         feasible: A mask of the rows that meet all constraints.
         ids: The trials' ids.
+        sides: For an objective with a `Target`, whose `Y` is minus the distance from it: 1 above it, and -1 below.
+            For any other, 0.
     """
 
     X: Array
@@ -31,6 +42,7 @@ class Observations:
     margin_sem: Array
     feasible: Array
     ids: Array
+    sides: Array
 
     def __len__(self) -> int:
         return len(self.X)
@@ -52,7 +64,26 @@ class Observations:
         """These rows, and then points with the results that a model expects of them."""
         unknown = np.full((len(X), self.margins.shape[1]), np.nan)
         ids = np.full(len(X), NO_ID)
-        return self.append(Observations(X, Y, np.full(Y.shape, np.nan), unknown, unknown, feasible, ids))
+        sides = np.broadcast_to(self.has_target, Y.shape).astype(float)
+        return self.append(Observations(X, Y, np.full(Y.shape, np.nan), unknown, unknown, feasible, ids, sides))
+
+    def of_objectives(self, columns: Any) -> "Observations":
+        """The same rows, with only some of the objectives."""
+        return attrs.evolve(self, Y=self.Y[:, columns], sem=self.sem[:, columns], sides=self.sides[:, columns])
+
+    def as_distances(self) -> "Observations":
+        """The same rows, for a model that knows nothing of targets and is to learn `Y` as it is."""
+        return attrs.evolve(self, sides=np.zeros_like(self.sides))
+
+    @property
+    def has_target(self) -> Array:
+        """A mask of the objectives."""
+        return np.count_nonzero(self.sides, axis=0) > 0
+
+    @property
+    def signed(self) -> Array:
+        """`Y`, with the signed deviation from any target. That is smooth where the distance has a kink."""
+        return _unfolded(self.Y, self.sides)
 
     def varies(self) -> Array:
         """A mask of the objectives that have been measured with different results."""
@@ -90,6 +121,7 @@ class Source:
         shared: A mask of the columns that it has. The others hold 0.5.
         Y: The objectives, as normal scores of their ranks; NaN where not measured. Higher is better.
         margins: The same for each bound of each `Limit`, with 0 at the bound.
+        sides: As for `Observations`.
     """
 
     name: str
@@ -97,3 +129,9 @@ class Source:
     shared: Array
     Y: Array
     margins: Array
+    sides: Array
+
+    @property
+    def signed(self) -> Array:
+        """As for `Observations`."""
+        return _unfolded(self.Y, self.sides)

@@ -1,11 +1,12 @@
 """The best of the results as they were observed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from asktell.errors import InvalidValue
+from asktell.study.directions import Way, merit
 from asktell.study.ledger import Ledger
 from asktell.study.trial import Trial
 from asktell.values import Array, finite
@@ -27,11 +28,12 @@ def dominated_volume(Y: Array, reference: Array) -> float:
     return float(moocore.hypervolume(-Y, ref=-reference)) if len(Y) else 0.0
 
 
-def reference_point(signs: Mapping[str, float], reference: Any) -> Array:
+def reference_point(objectives: Mapping[str, Way], reference: Any) -> Array:
     """A user's reference point, with higher as better."""
-    if not isinstance(reference, Mapping) or set(reference) != set(signs):
-        raise InvalidValue(f"reference must be a dict with a value for each of {list(signs)}.")
-    return np.array([sign * finite(reference[name], f"The reference for {name!r}") for name, sign in signs.items()])
+    if not isinstance(reference, Mapping) or set(reference) != set(objectives):
+        raise InvalidValue(f"reference must be a dict with a value for each of {list(objectives)}.")
+    values = {name: finite(reference[name], f"The reference for {name!r}") for name in objectives}
+    return np.array([merit(way, values[name]) for name, way in objectives.items()])
 
 
 def _feasible(ledger: Ledger) -> tuple[Array, Array]:
@@ -42,17 +44,27 @@ def _feasible(ledger: Ledger) -> tuple[Array, Array]:
 
 
 def pareto(ledger: Ledger) -> list[Trial]:
-    """The feasible trials that no other dominates."""
+    """The feasible trials that no other dominates, by id."""
     ids, Y = _feasible(ledger)
     return [ledger.trials[i] for i in ids[is_nondominated(Y)]]
+
+
+def best_first(trials: Iterable[Trial], objectives: Mapping[str, Way]) -> list[Trial]:
+    """Fully measured trials in the order of the first objective, and then of the next."""
+    return sorted(trials, key=lambda trial: [-merit(way, trial.outcomes[name]) for name, way in objectives.items()])
 
 
 def best(ledger: Ledger) -> Trial:
     """The earliest of those, given one objective."""
     if len(ledger.definition.objectives) > 1:
         raise InvalidValue("With several objectives no one trial is best. Use .pareto for the trade-offs.")
+    return nonempty_pareto(ledger)[0]
+
+
+def nonempty_pareto(ledger: Ledger) -> list[Trial]:
+    """As `pareto`, with an error that says why if there is none."""
     if front := pareto(ledger):
-        return front[0]
+        return front
     complete = [trial for trial in ledger.trials.values() if trial.status == "complete"]
     for name in ledger.definition.outcomes if complete else ():
         if all(trial.outcomes.get(name) is None for trial in complete):
@@ -64,4 +76,4 @@ def best(ledger: Ledger) -> Trial:
 
 def hypervolume(ledger: Ledger, reference: Mapping[str, float]) -> float:
     """The volume that the feasible trials dominate."""
-    return dominated_volume(_feasible(ledger)[1], reference_point(ledger.definition.signs, reference))
+    return dominated_volume(_feasible(ledger)[1], reference_point(ledger.definition.objectives, reference))

@@ -1,6 +1,6 @@
 """A model of one outcome that answers in the user's units."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import attrs
@@ -49,6 +49,13 @@ class Suspect(NamedTuple):
     value: float
     expected: float
     deviation: float
+
+    def __str__(self) -> str:
+        return (
+            f"Trial {self.id} looks wrong: its {self.outcome} is {self.value:.6g}, where the other results suggest "
+            f"{self.expected:.3g} \u00b1 {self.deviation:.2g}. The model leaves it out. If it was mistyped, "
+            "correct it; if it may be true, replicate it."
+        )
 
 
 def _built_in(observations: Observations, inputs: InputTransform) -> IndependentProcesses:
@@ -106,7 +113,7 @@ class OutcomeModel:
         observations = affordable(observations)
         with isolated(len(observations)), torch.no_grad():
             sources = (
-                source_means(context, "Y", objective, "cpu") if context.sources and objective is not None else None
+                source_means(context, "signed", objective, "cpu") if context.sources and objective is not None else None
             )
             surrogate, outliers = _without_outliers(observations, InputTransform(normalizer.space), sources)
         suspects = []
@@ -120,15 +127,21 @@ class OutcomeModel:
         """By objective, a user's model of them all; or nothing, if it cannot be fitted."""
         from asktell.surrogate.botorch.user import UserModel
 
-        observations = affordable(context.observations)
+        observations = affordable(context.complete)
         with isolated(len(observations)), seeded(0):
             surrogate = UserModel.fit(make, observations, context, "cpu")
-        names = list(normalizer.sign)[: observations.Y.shape[1]]
-        return {name: cls(name, [], normalizer, surrogate, i) for i, name in enumerate(names)} if surrogate else {}
+        names = list(normalizer.sign)
+        columns = np.flatnonzero(~observations.has_target).tolist()  # of a target, it has learnt only the distance
+        return {names[i]: cls(names[i], [], normalizer, surrogate, i) for i in columns} if surrogate else {}
 
     @property
     def _seen(self) -> Observations:
         return self._surrogate.observations
+
+    @property
+    def _freedom(self) -> float:
+        """That of Student's t, as the model's scale is itself fitted to the results, with a lengthscale per column."""
+        return max(len(self._seen) / (1 + self._seen.X.shape[1]), 3)
 
     def _in_user_units(self, z: Array) -> Array:
         with np.errstate(over="ignore"):
@@ -144,9 +157,7 @@ class OutcomeModel:
 
     def _estimates(self, mean: Array, sigma: Array, noise: Array, level: float) -> Estimates:
         deviation = np.sqrt(sigma**2 + noise)
-        # Student's t, as the model's scale is itself fitted to the results, along with a lengthscale per column.
-        freedom = max(len(self._seen) / (1 + self._seen.X.shape[1]), 3)
-        reach = special.stdtrit(freedom, 0.5 + level / 2) * deviation
+        reach = special.stdtrit(self._freedom, 0.5 + level / 2) * deviation
         low, high = np.sort(self._in_user_units(np.array([mean - reach, mean + reach])), axis=0)
         quantiles = self._surrogate.outputs[self._column].inverse(mean + MEAN_QUANTILES[:, None] * deviation)
         sem = np.abs(self._in_user_units(mean + sigma) / 2 - self._in_user_units(mean - sigma) / 2)
@@ -167,20 +178,30 @@ class OutcomeModel:
         learnt = process.kernel.terms[-1].term.covariance @ (process.alpha @ features)
         return dict(zip(sources.names, (PRIOR_WEIGHT + len(sources) * learnt).tolist(), strict=True))
 
-    def most_promising(self, ids: Sequence[int]) -> int | None:
-        """Of these ids, that of the trial with the best estimate. None if the model has seen none of them."""
-        seen = self._seen.select(np.isin(self._seen.ids, ids))
-        if not len(seen):
-            return None
-        mean, sigma, _ = self._moments(seen.X)
+    def estimates(self) -> dict[int, float]:
+        """By id, the model's estimate of each result that it has seen, without its noise."""
+        mean, sigma, _ = self._moments(self._seen.X)
         # Where the model resolves no noise, the results themselves are the finer measure.
-        estimates = np.where(sigma < EXACT, seen.Y[:, self._column], mean)
-        return int(seen.ids[estimates.argmax()])
+        z = np.where(sigma < EXACT, self._seen.Y[:, self._column], mean)
+        return dict(zip(self._seen.ids.tolist(), self._in_user_units(z).tolist(), strict=True))
 
     def observations(self) -> tuple[Array, Array, Array]:
-        """The modelled points, their results, and their indices from the best feasible one to the worst."""
-        z = self._seen.Y[:, self._column]
-        return self._seen.X, self._in_user_units(z), np.lexsort((-z, ~self._seen.feasible))
+        """The modelled points, their results, and their trials' ids."""
+        return self._seen.X, self._in_user_units(self._seen.Y[:, self._column]), self._seen.ids
+
+    def draw(self, held: Array, new: Array, count: int, rng: np.random.Generator) -> Array:
+        """Joint draws from the built-in model, at some tried points and then at new ones (count x points)."""
+        assert isinstance(self._surrogate, IndependentProcesses)
+        (process,) = self._surrogate.processes
+        with isolated(len(self._seen)), torch.no_grad():
+            mean, covariance = (
+                part[0].numpy() for part in process.joint(torch.as_tensor(np.vstack([held, new]))[None])
+            )
+        deviations = rng.multivariate_normal(
+            np.zeros(len(mean)), covariance, count, check_valid="ignore", method="eigh"
+        )
+        z = mean + deviations * np.sqrt(self._freedom / rng.chisquare(self._freedom, (count, 1)))
+        return self._in_user_units(z)
 
     def left_out(self, level: float = 0.9) -> Estimates:
         """Each modelled result, as the built-in model predicts it from the others."""

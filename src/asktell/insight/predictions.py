@@ -1,6 +1,8 @@
-"""`predict` and `recommend`, and the models behind them."""
+"""`predict`, `recommend` and `outlook`, and the models behind them."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -11,15 +13,17 @@ from asktell.context.normalizer import Normalizer
 from asktell.context.observations import Observations
 from asktell.errors import InvalidValue, unknown, warn
 from asktell.insight import front
+from asktell.insight.outlook import MAX_AHEAD, Outlook, gains, planned
+from asktell.space.points import first_of_each
 from asktell.study.snapshot import build_context, current_normalizer
 from asktell.study.study import Study
 from asktell.study.trial import Trial
-from asktell.values import finite
+from asktell.values import finite, whole
 
 if TYPE_CHECKING:
     from asktell.insight.outcome_model import OutcomeModel
 
-FEWEST_TO_JUDGE = 3  # results; with fewer, a source's weight is its prior
+FEWEST_MODELLED = 3  # results; with fewer, a model gives back little but its prior
 
 
 @attrs.frozen
@@ -38,6 +42,16 @@ class Prediction:
     high: float
     sem: float
 
+    def rounded(self) -> "Prediction":
+        """To two digits of the interval's width: more would claim a precision that is not there."""
+        width = self.high - self.low
+        if not 0 < width < math.inf:
+            return self
+        return Prediction(*(round(part, 2 - math.ceil(math.log10(width))) for part in attrs.astuple(self)))
+
+    def __str__(self) -> str:
+        return "{:.12g} ({:.12g} to {:.12g})".format(*attrs.astuple(self.rounded()))
+
 
 class Predictor:
     """Fits a model of an outcome when it is first needed, and again once the results have changed.
@@ -49,9 +63,12 @@ class Predictor:
         self._study = study
         self._surrogate = surrogate
         self._version: object = None
-        self._measured: dict[str, None] = {}
+        self._measured: Counter[str] = Counter()
         self._outcomes: list[str] = []
         self._models: dict[str, OutcomeModel] = {}
+        self._warned: set[str] = set()
+        # Draws and the weights of sources come from the built-in models.
+        self._built_in: Predictor = self if surrogate is None else Predictor(study, None)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_models": {}}
@@ -64,13 +81,28 @@ class Predictor:
             if version != self._version:
                 complete = (trial for trial in study.trials.values() if trial.status == "complete")
                 told = (name for trial in complete for name, value in trial.outcomes.items() if value is not None)
-                self._measured = dict.fromkeys(told)
+                self._measured = Counter(told)
                 self._outcomes = list(dict.fromkeys([*study.definition.objectives, *self._measured]))
                 self._models = {}
+                self._warned = set()
                 self._version = version
             return self._outcomes
 
+    def modelled(self) -> list[str]:
+        """The objectives and limited outcomes that have enough results for a model to say something."""
+        self.outcomes()
+        return [name for name in self._study.definition.outcomes if self._measured[name] >= FEWEST_MODELLED]
+
     def model(self, name: str) -> "OutcomeModel":
+        """As `fitted`, with a warning for each suspect result the first time."""
+        model = self.fitted(name)
+        if name not in self._warned:
+            self._warned.add(name)
+            for suspect in model.suspects:
+                warn(str(suspect))
+        return model
+
+    def fitted(self, name: str) -> "OutcomeModel":
         """The model of one outcome."""
         from asktell.insight.outcome_model import OutcomeModel
 
@@ -92,12 +124,6 @@ class Predictor:
             models |= OutcomeModel.fit_own(own, context, all_outcomes)
         if name not in models:
             models[name] = OutcomeModel.fit(observations, normalizer, context, objective)
-            for suspect in models[name].suspects:
-                warn(
-                    f"Trial {suspect.id} looks wrong: its {name} is {suspect.value:.6g}, where the other results "
-                    f"suggest {suspect.expected:.3g} \u00b1 {suspect.deviation:.2g}. The model leaves it out. "
-                    "If it was mistyped, correct it; if it may be true, replicate it."
-                )
         return models[name]
 
     def _only(self, name: str, context: Context) -> tuple[Observations, Normalizer]:
@@ -107,8 +133,11 @@ class Predictor:
         trials = [self._study.trials[i] for i in observations.ids]
         values = np.array([trial.outcomes.get(name) for trial in trials], dtype=float)[:, None]
         sem = np.array([trial.sem.get(name) for trial in trials], dtype=float)[:, None]
-        normalizer = Normalizer.fit(context.space, {name: self._study.definition.sign(name)}, values)
-        alone = attrs.evolve(observations, Y=normalizer.normalize(name, values), sem=sem / normalizer.scale[name])
+        normalizer = Normalizer.fit(
+            context.space, {name: self._study.definition.sign(name)}, values, self._study.definition.targets
+        )
+        Y = normalizer.normalize(name, values)
+        alone = attrs.evolve(observations, Y=Y, sem=sem / normalizer.scale[name], sides=np.zeros_like(Y))
         return alone.select(np.isfinite(values[:, 0])), normalizer
 
     def predict(self, params: Mapping[str, Any], level: float) -> dict[str, Prediction]:
@@ -121,36 +150,91 @@ class Predictor:
         X = space.encode([space.complete(space.accept(params)[0])])
         return {name: Prediction(*(float(part[0]) for part in self.model(name).predict(X, level))) for name in names}
 
+    def forecaster(self) -> Callable[[Sequence[Mapping[str, Any]]], list[dict[str, Prediction]]]:
+        """A function from trials' points to their estimates by `modelled` outcome. It does not touch the study."""
+        models = {name: self.fitted(name) for name in self.modelled()}
+        space = self._study.definition.space
+
+        def forecast(points: Sequence[Mapping[str, Any]]) -> list[dict[str, Prediction]]:
+            X = space.encode(points)
+            rows = {name: np.column_stack(model.predict(X)).tolist() for name, model in models.items() if len(X)}
+            return [{name: Prediction(*rows[name][i]) for name in rows} for i in range(len(X))]
+
+        return forecast
+
     def trust(self) -> dict[str, dict[str, float]]:
         """By source and objective, its weight. It has none until there are results to judge it by."""
-        with self._study.reading():
-            definition = self._study.definition
-            complete = [trial for trial in self._study.trials.values() if trial.status == "complete"]
+        names = self.modelled()
+        definition = self._study.definition
         weights: dict[str, dict[str, float]] = {source.name: {} for source in definition.sources}
         for name in definition.objectives if weights else ():
-            if sum(trial.outcomes.get(name) is not None for trial in complete) >= FEWEST_TO_JUDGE:
-                for source, weight in self.model(name).source_weights().items():
-                    weights[source][name] = weight
+            for source, weight in self._built_in.fitted(name).source_weights().items() if name in names else ():
+                weights[source][name] = weight
         return weights
 
-    def recommend(self) -> Trial:
-        """The feasible trial with the best estimate, among those within today's space."""
+    def _eligible(self) -> dict[int, Trial]:
+        """The feasible trials within today's space."""
         with self._study.reading():
-            best = front.best(self._study)
             definition = self._study.definition
             listed = (trial for trial in self._study.trials.values() if trial.id not in self._study.delisted)
-            eligible = {trial.id: trial for trial in listed if trial.feasible and definition.spans(trial.params)}
-        if not eligible:
+            return {trial.id: trial for trial in listed if trial.feasible and definition.spans(trial.params)}
+
+    def can_recommend(self) -> bool:
+        """Whether there is a trial to recommend, and a model of each outcome."""
+        return self.modelled() == self._study.definition.outcomes and bool(self._eligible())
+
+    def recommendations(self) -> list[Trial]:
+        """The eligible trials whose estimates no other's dominate, best in the first objective first."""
+        if not (eligible := self._eligible()):
+            with self._study.reading():
+                best = front.nonempty_pareto(self._study)[0]
             raise InvalidValue(f"No feasible trial lies within today's space. The best outside it is {best.params}.")
+        definition = self._study.definition
         doubted = {
             suspect.id
             for limit in definition.limits
-            for suspect in self.model(limit.outcome).suspects
+            for suspect in self.fitted(limit.outcome).suspects
             if not limit.met_by({limit.outcome: suspect.expected})
         }
         eligible = {key: trial for key, trial in eligible.items() if key not in doubted} or eligible
-        (name,) = definition.objectives
-        chosen = self.model(name).most_promising(list(eligible))
-        if chosen is None:
-            return max(eligible.values(), key=lambda trial: definition.sign(name) * trial.outcomes[name])
-        return eligible[chosen]
+        estimates = [self.fitted(name).estimates() for name in definition.objectives]
+        ids = [key for key in eligible if all(key in by_id for by_id in estimates)]
+        if not ids:  # the models have left them all out
+            estimates = [{key: t.outcomes[name] for key, t in eligible.items()} for name in definition.objectives]
+            ids = list(eligible)
+        trials = [eligible[key] for key in ids]
+        Y = definition.merits(np.array([[by_id[key] for by_id in estimates] for key in ids]))
+        rows = np.flatnonzero(front.is_nondominated(Y))
+        rows = rows[first_of_each(definition.space.encode([trials[row].params for row in rows]))]  # of replicates
+        ranked = [trials[row] for row in rows[np.argsort(-Y[rows, 0], kind="stable")]]
+        return ranked if len(definition.objectives) > 1 else ranked[:1]
+
+    def recommend(self) -> Trial:
+        """The one recommendation of a study with one objective."""
+        if len(self._study.definition.objectives) > 1:
+            raise InvalidValue("With several objectives no one trial is best. See .pareto, or .advice().recommended.")
+        (trial,) = self.recommendations()
+        for name in self._study.definition.outcomes:
+            self.model(name)  # for its warnings
+        return trial
+
+    def check_horizon(self, n: int, margin: float) -> None:
+        """Refuses what `outlook` cannot answer for."""
+        if whole(n, "n", least=1) > MAX_AHEAD:
+            raise InvalidValue(f"An outlook reaches at most {MAX_AHEAD} trials ahead, not {n}.")
+        if finite(margin, "margin") < 0:
+            raise InvalidValue(f"margin is the least gain that counts, in any direction. Give {-margin}, not {margin}.")
+
+    def outlook(self, n: int, margin: float) -> Outlook:
+        """What `n` more trials would probably bring."""
+        self.check_horizon(n, margin)
+        recommended = self.recommendations()
+        if not self.can_recommend():
+            raise InvalidValue(f"An outlook needs at least {FEWEST_MODELLED} results of each outcome. Tell more first.")
+        with self._study.reading():
+            definition = self._study.definition
+            context = build_context(self._study, {}, {}, {})
+        held = definition.space.encode([trial.params for trial in recommended])
+        drawn = gains(definition, self._built_in.fitted, held, planned(context, int(n)))
+        objective = definition.outcomes[0] if len(definition.objectives) == 1 else None
+        return Outlook(float(np.mean(drawn > margin)), float(drawn.clip(0).mean()), int(n), margin, objective)

@@ -7,17 +7,16 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
-import numpy as np
 
 from asktell.context import Context, Strategy
-from asktell.errors import InvalidValue, StrategyError
-from asktell.space.space import Space
+from asktell.errors import InvalidValue
+from asktell.loop.proposing import accept_shared, choose, is_whole
 from asktell.strategies import registry
 from asktell.study.snapshot import build_context
 from asktell.study.storage.base import Change, Lock
 from asktell.study.study import ASK_LOCK, Study
 from asktell.study.trial import Claim, Trial, now
-from asktell.values import Array, FrozenDict, to_json
+from asktell.values import FrozenDict, to_json
 
 MAX_BATCH = 10_000
 TURN_WAIT = 60.0  # seconds after which an ask goes ahead out of turn, in case the holder is suspended
@@ -34,6 +33,7 @@ class Request:
         claim: That of the run which asks.
         room: Caps `n`. It is called in the ask's turn, so that runs which share a budget keep to it.
         deliver: Gets the trials just before they are saved. If it raises, they are not.
+        shared: The parameters that get one value for all.
     """
 
     n: int
@@ -41,6 +41,7 @@ class Request:
     claim: Claim | None = None
     room: Callable[[], int] | None = None
     deliver: Callable[[list[Trial]], None] | None = None
+    shared: Any = ()
 
 
 @attrs.frozen
@@ -48,7 +49,7 @@ class _Draft:
     """An ask that has its ids, and the state of the study that its points rest on."""
 
     n: int
-    fixed: dict[str, Any]
+    shared: list[str]
     context: Context
     premises: tuple[Any, ...]
     owner: list[Any]  # of the strategy's memory
@@ -101,7 +102,7 @@ class Asker:
         if outside:
             name = outside[0]
             raise InvalidValue(f"Cannot ask for {name}={values[name]!r}: it is outside {space.by_name[name]}.")
-        if _is_whole(space, values) and (objection := definition.objection(values)):
+        if is_whole(space, values) and (objection := definition.objection(values)):
             raise InvalidValue(f"Cannot ask for {values}. {objection}")
         return values
 
@@ -133,13 +134,9 @@ class Asker:
         cache = self._cache
         self._cache = {}  # until the memory is saved, the cache is ahead of it
         context = draft.context
-        points: list[dict[str, Any]]
-        if _is_whole(context.space, draft.fixed):
-            points = [context.space.complete(draft.fixed)] * draft.n
-        else:
-            points = context.space.decode(propose(self.strategy, context, draft.n))
+        points = choose(self.strategy, context, draft.n, draft.shared)
         trials = [
-            Trial(trial_id, FrozenDict(point | draft.fixed), claim=request.claim, started=now())
+            Trial(trial_id, FrozenDict(point), claim=request.claim, started=now())
             for trial_id, point in enumerate(points, context.next_id)
         ]
         memory = to_json({"owner": draft.owner, "memory": context.memory}, "The strategy's context.memory")
@@ -167,6 +164,7 @@ class Asker:
         study = self._study
         self.check_ready()
         fixed = self.accept_fixed(request.fixed)
+        shared = accept_shared(study.definition.space, request.shared, fixed)
         n = request.n if request.room is None else min(request.n, request.room())
         if n <= 0:
             return None
@@ -178,25 +176,4 @@ class Asker:
         memory = saved["memory"] if saved.get("owner") == owner else {}
         context = build_context(study, fixed, memory, self._cache)
         change.reserved = context.next_id + n
-        return _Draft(n, fixed, context, self._premises(), owner)
-
-
-def _is_whole(space: Space, fixed: Mapping[str, Any]) -> bool:
-    return bool(fixed) and all(name in fixed for name in space.required(fixed))
-
-
-def propose(strategy: Strategy, context: Context, n: int) -> Array:
-    """The strategy's points, made valid and new."""
-    if n > 1 and (context.space.rows is not None or len(context.space.discrete) == context.dim):
-        context.region.sample(n, np.random.default_rng(0))  # raises SpaceExhausted before any slow work
-    proposed = strategy.propose(context, n)
-    try:
-        X = np.array(proposed, dtype=float)
-    except (TypeError, ValueError, RuntimeError):
-        X = np.empty(0)
-    if X.shape != (n, context.dim) or not np.isfinite(X).all():
-        raise StrategyError(
-            f"{type(strategy).__name__}.propose must return finite numbers in the shape {(n, context.dim)}, "
-            f"but returned {proposed!r:.200} (shape {X.shape})."
-        )
-    return context.region.resolve(X, context.rng)
+        return _Draft(n, shared, context, self._premises(), owner)

@@ -9,7 +9,8 @@ import numpy as np
 
 from asktell.errors import InvalidType, InvalidValue
 from asktell.space.parameters import Choice
-from asktell.study.definition import SIGNS, Definition
+from asktell.study.definition import Definition
+from asktell.study.directions import Way, merit
 from asktell.study.sources import MAX_RESULTS, MAX_SOURCES, StoredSource
 from asktell.study.storage import connect
 from asktell.study.study import Study
@@ -74,7 +75,7 @@ def _columns(name: str, source: Any, definition: Definition) -> tuple[Columns, C
 
 
 def _of_trials(
-    name: str, trials: Sequence[Trial], directions: Mapping[str, str], definition: Definition
+    name: str, trials: Sequence[Trial], directions: Mapping[str, Way], definition: Definition
 ) -> tuple[Columns, Columns]:
     complete = [trial for trial in trials if trial.status == "complete"]
     had = {parameter for trial in complete for parameter in trial.params}
@@ -87,11 +88,11 @@ def _of_trials(
         raise InvalidValue(f"Cannot learn from {name}: it has none of the objectives {list(definition.objectives)}.")
     outcomes: Columns = {}
     for ours, key in theirs.items():
-        # What was better there is better here, whichever way it was counted.
-        flip = (
-            SIGNS[directions[key]] * definition.sign(ours) if key in directions and ours in definition.objectives else 1
-        )
-        outcomes[ours] = [None if (value := t.outcomes.get(key)) is None else flip * value for t in complete]
+        values = [trial.outcomes.get(key) for trial in complete]
+        if key in directions and ours in definition.objectives and ours not in definition.targets:
+            # What was better there is better here, whichever way it was counted.
+            values = [None if v is None else definition.sign(ours) * merit(directions[key], v) for v in values]
+        outcomes[ours] = values
     return params, outcomes
 
 
@@ -102,7 +103,7 @@ def _stored(name: str, params: Columns, outcomes: Columns, definition: Definitio
     measured = np.flatnonzero(np.isfinite(values))
     if objective is None or len(measured) < FEWEST_RESULTS:
         raise InvalidValue(f"Cannot learn from {name}: it has fewer than {FEWEST_RESULTS} results. Leave it out.")
-    rows = measured[subset(definition.sign(objective) * values[measured], MAX_RESULTS)].tolist()
+    rows = measured[subset(merit(definition.objectives[objective], values[measured]), MAX_RESULTS)].tolist()
     usable = {key: column for key, column in params.items() if _fits(definition.space.by_name[key], column)}
     source = StoredSource(
         name,

@@ -19,6 +19,7 @@ from asktell.study.differences import RULES_DIFFER, announce, check_continues, d
 from asktell.study.storage import Location, connect, format
 from asktell.study.storage.base import Change
 from asktell.study.study import Study
+from asktell.study.vocabulary import Vocabulary
 from asktell.tables.pool import Pool
 from asktell.values import whole
 
@@ -43,13 +44,14 @@ class _Statement:
             defaults["strategy"] = registry.describe(registry.create("auto"))
         return self._checked(Definition(**defaults | self.fields, rule_count=0))
 
-    def restate(self, old: Definition) -> Definition:
+    def restate(self, study: Study) -> Definition:
         """The stored definition, changed where the user has spoken."""
+        old = study.definition
         fields = dict(self.fields)
         if isinstance(rules := fields.get("constraints"), Rules):
             fields["constraints"] = old.with_rules(rules).constraints
         new = attrs.evolve(old, **fields)
-        check_continues(old, new)
+        check_continues(old, new, study.trials.values())
         return self._checked(new)
 
     def _checked(self, definition: Definition) -> Definition:
@@ -73,6 +75,7 @@ def open_study(
     constraints: Iterable[Constraint] | None,
     seed: int | None,
     learn_from: Any,
+    sheets: Any,
 ) -> Study:
     """Arguments that are None keep their stored values, or take their defaults in a new study."""
     if space is None and location is None:
@@ -84,6 +87,7 @@ def open_study(
         "direction": direction,
         "constraints": constraints,
         "seed": None if seed is None else whole(seed, "seed"),
+        "vocabulary": None if sheets is None else Vocabulary.of(sheets),
         "strategy": None if strategy is None else registry.describe(strategy),
     }
     given = {name: value for name, value in arguments.items() if value is not None}
@@ -123,12 +127,12 @@ def _resume(study: Study, statement: _Statement) -> None:
     """Takes the code that was handed back, and stores and announces whatever else has changed."""
 
     def decide(change: Change) -> list[str]:
-        restated = statement.restate(study.definition)
+        restated = statement.restate(study)
         if changes := _changes(study, restated):
             change.entries.append(restated)
         return changes
 
-    restated = statement.restate(study.definition)
+    restated = statement.restate(study)
     if _changes(study, restated) and (changes := study.write(decide)):
         announce("This changes the stored study, for all who use it", changes)
     elif restated.rules:

@@ -1,6 +1,6 @@
 """Storing a trial's reports, and stopping it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -45,7 +45,7 @@ def report(
         if old.status not in ("pending", "stopped"):
             raise InvalidValue(f"Trial {old.id} is already {old.status}, and takes no more reports.")
         new, told = _report(study.definition, old, step, result)
-        curve = study.curves.get(old.id, Curve())
+        curve = study.curves.get(old.id, Curve(study.definition.outcomes[0]))
         if curve.steps and new.step <= curve.steps[-1] and not may_replace:
             if (new.step, new.result) != (curve.steps[-1], curve.results[-1]):
                 raise _backwards(old.id, new.step, curve.steps[-1])
@@ -71,7 +71,7 @@ def _reason_to_stop(study: Study, curve: Curve, new: Report, told: Trial, result
             result[name] is None for name in study.definition.objectives
         )
         return None if is_unmeasured else f"diverged at step {new.step:g}"
-    count, level = curve.after(new, study.definition.signs)
+    count, level = curve.after(new, study.definition.objectives)
     halfway = curve.steps[count // 2 - 1] if count > 1 else None
     hopeless = is_hopeless(study, new.id, new.step, level, count, halfway)
     return f"behind at step {new.step:g}" if hopeless else None
@@ -94,6 +94,8 @@ def finish(study: Study, trial: Any, edit: Callable[[Trial], Trial], curve: Any 
     """Saves what `edit` makes of a trial, or of a new one if it is a mapping, with any curve of it."""
 
     is_new = isinstance(trial, Mapping)
+    if isinstance(curve, Iterator):
+        curve = list(curve)  # `decide` may be called again
 
     def decide(change: Change) -> int:
         study.attach_curves()

@@ -6,7 +6,7 @@ rest on early steps foretelling the end, so both are eased, or dropped, as far a
 """
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -31,7 +31,6 @@ def is_hopeless(
 
     `halfway` is the step of the report half as far along, if there is one.
     """
-    signs = ledger.definition.signs
     finished = ledger.reference_trials()
     ours = np.array(level)
     if len(finished) < FEWEST_FINISHED or np.isnan(ours).any():
@@ -43,8 +42,8 @@ def is_hopeless(
     if not (finals[is_feasible] >= ours).all(1).any():
         return False  # it would already be a best trial
 
-    rivals = _levels(ledger, _rivals(ledger, trial_id, step), step, signs)
-    early = _levels(ledger, finished, step, signs)
+    rivals = _levels(ledger, _rivals(ledger, trial_id, step), step)
+    early = _levels(ledger, finished, step)
     trust = _trust(early, finals, np.vstack([rivals, early]))
     if _is_rung(count) and len(rivals):
         share = FIRST_SHARE if count == 1 else LATER_SHARE
@@ -54,7 +53,7 @@ def is_hopeless(
     if halfway is None or trust < PACE_TRUST:
         return False
     leaders = np.array(finished)[is_feasible][is_nondominated(finals[is_feasible])]
-    return bool((_levels(ledger, leaders.tolist(), halfway, signs) > ours).all(1).any())
+    return bool((_levels(ledger, leaders.tolist(), halfway) > ours).all(1).any())
 
 
 def _is_rung(count: int) -> bool:
@@ -63,8 +62,9 @@ def _is_rung(count: int) -> bool:
     return count == 1
 
 
-def _levels(ledger: Ledger, ids: Sequence[int], step: float, signs: Mapping[str, float]) -> Array:
-    return np.array([ledger.curves[i].level(step, signs) for i in ids]).reshape(len(ids), len(signs))
+def _levels(ledger: Ledger, ids: Sequence[int], step: float) -> Array:
+    objectives = ledger.definition.objectives
+    return np.array([ledger.curves[i].level(step, objectives) for i in ids]).reshape(len(ids), len(objectives))
 
 
 def _rivals(ledger: Ledger, trial_id: int, step: float) -> list[int]:

@@ -1,7 +1,8 @@
 """Pictures of the results themselves."""
 
 from collections.abc import Mapping
-from itertools import combinations
+from functools import partial
+from itertools import accumulate, combinations
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,11 +10,13 @@ from matplotlib.ticker import MaxNLocator
 
 from asktell.errors import InvalidValue
 from asktell.optimizer import Optimizer
-from asktell.plots.style import BAND_OPACITY, BLUE, GREY, LOG_SPAN, ORANGE, panels, text
+from asktell.plots.style import AIM, BAND_OPACITY, BLUE, GREY, LOG_SPAN, ORANGE, panels, text
+from asktell.study.directions import Target, merit
 from asktell.values import Array
 
 MARK_HEIGHT = 0.02  # a stopped or failed trial has no value, so its mark stands at this share of the axes' height
 MARGIN = 0.08  # of the results' range, which keeps the lowest clear of those marks
+MAX_NAMED = 60  # points of a front that get their ids; more would cover each other
 MARKS = {"stopped": {"marker": "|", "color": GREY}, "failed": {"marker": "x", "color": "black"}}
 
 
@@ -27,8 +30,9 @@ def progress(optimizer: Optimizer) -> Figure:
     figure, axes = panels(len(objectives))
     for ax, (name, direction) in zip(axes, objectives.items(), strict=True):
         values = np.array([trial.outcomes.get(name) for trial in complete], dtype=float)
-        sign = optimizer.normalizer.sign[name]
-        best = sign * np.maximum.accumulate(sign * values[feasible])
+        best = list(accumulate(values[feasible], partial(max, key=partial(merit, direction))))
+        if isinstance(direction, Target):
+            ax.axhline(direction.value, **AIM)
         ax.plot(ids[feasible], values[feasible], "o", color=BLUE, alpha=0.6, ms=4, label="result")
         if not feasible.all():
             ax.plot(ids[~feasible], values[~feasible], "o", color=GREY, mfc="none", ms=4, label="infeasible")
@@ -47,7 +51,7 @@ def progress(optimizer: Optimizer) -> Figure:
 
 
 def pareto_front(optimizer: Optimizer) -> Figure:
-    """The feasible results for each pair of objectives, with the Pareto front marked."""
+    """The feasible results for each pair of objectives, with the Pareto front marked by ids."""
     objectives = optimizer.objectives
     if len(objectives) < 2:
         raise InvalidValue("A Pareto front needs several objectives. For one, use progress().")
@@ -60,6 +64,8 @@ def pareto_front(optimizer: Optimizer) -> Figure:
             across = [trial.outcomes[x] for trial in trials]
             up = [trial.outcomes[y] for trial in trials]
             ax.plot(across, up, "o", color=color, ms=5, label=label)
+        for trial in front[:: 1 + len(front) // MAX_NAMED]:
+            ax.annotate(trial.id, (trial.outcomes[x], trial.outcomes[y]), (3, 3), textcoords="offset points", size=8)
         ax.set(xlabel=f"{text(x)} ({objectives[x]})", ylabel=f"{text(y)} ({objectives[y]})")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
     return figure

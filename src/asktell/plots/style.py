@@ -4,20 +4,39 @@ import io
 import math
 from typing import Any
 
+from matplotlib import rcParams
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.text import Text
 
 BLUE = "#1f6fb2"  # results and models
 ORANGE = "#d9601a"  # the best; told from blue by the colour-blind too
 GREY = "#9aa0a6"  # what is there for comparison
+AIM: dict[str, Any] = {"color": "black", "lw": 0.8, "ls": "--"}  # a target, or a limit
 BAND_OPACITY = 0.18  # points and other bands show through
 DPI = 130  # of saved pictures: sharp on a screen, and small enough to embed
 LOG_SPAN = 100  # on a linear axis, the small ones of results that span this factor all look like zero
 MAX_LABEL = 40  # characters; a longer label squeezes its axes
 MAX_COLUMNS = 3  # as many panels as fit across a page
 PANEL_SIZE = (3.6, 3.0)  # inches, for each of several
+# Matplotlib's own font has no Chinese, Japanese or Korean. These come with Linux, macOS and Windows.
+CJK_FONTS = (
+    *("Noto Sans CJK JP", "Noto Sans CJK SC", "Source Han Sans", "WenQuanYi Zen Hei", "Droid Sans Fallback"),
+    *("PingFang SC", "Hiragino Sans", "Apple SD Gothic Neo", "Arial Unicode MS"),
+    *("Microsoft YaHei", "Yu Gothic", "Malgun Gothic"),
+)
 
 
 class _Figure(Figure):
+    def draw(self, renderer: Any) -> None:
+        """Gives each label that needs them the installed `CJK_FONTS` to fall back on."""
+        installed = set(fontManager.get_font_names())
+        families = [*rcParams["font.family"], *(name for name in CJK_FONTS if name in installed)]
+        for label in self.findobj(Text):
+            if not label.get_text().isascii():
+                label.set_fontfamily(families)
+        super().draw(renderer)
+
     def _repr_png_(self) -> bytes:  # shows in a notebook without pyplot
         image = io.BytesIO()
         self.savefig(image, format="png")

@@ -100,7 +100,8 @@ def _moves(landscape: Landscape, region: Region, box: Box, starts: Array, rng: n
     if region.rows is not None:
         return np.stack([region.nearest_rows(x, POOL_MOVES) for x in starts])
     smooth = newton_moves(landscape.gradients, region, box, starts)
-    moves = np.concatenate([smooth, level_moves(region, starts, rng)], axis=1)
+    swaps = [region.sparsity.swaps(starts, rng)] if region.sparsity else []
+    moves = np.concatenate([smooth, level_moves(region, starts, rng), *swaps], axis=1)
     return region.project(box.clip(moves.reshape(-1, starts.shape[1]))).reshape(moves.shape)
 
 

@@ -105,6 +105,8 @@ def newton_moves(gradients: Callable[[Array], Array], region: Region, box: Box, 
     x = starts[:, columns]
     is_pressed = ((x <= 0) & (slope < 0)) | ((x >= 1) & (slope > 0))
     is_free = region.space.active(starts)[:, columns] & ~is_pressed
+    if region.sparsity:
+        is_free &= ~region.sparsity.excluded(starts, region.fixed)[:, columns]
     identity = np.eye(len(columns))
     projector = identity * is_free[:, None]  # k x c x c
     if region.polytope and (normals := region.polytope.normals(starts)[..., columns] * widths).size:

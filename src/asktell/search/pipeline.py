@@ -43,7 +43,7 @@ class Recipe:
         device: Where the models run.
         surrogate: The user's function that makes a BoTorch model, or None.
         maximize: False shows the surrogate and the acquisition results in which lower is better.
-        every_objective: Keeps the objectives that have not varied yet, as a user's functions expect them all.
+        for_user: Shows a user's functions what they expect: every objective, and of a target only the distance.
     """
 
     acquisition: Acquisition
@@ -51,13 +51,13 @@ class Recipe:
     device: str
     surrogate: Callable[..., Any] | None = None
     maximize: bool = True
-    every_objective: bool = False
+    for_user: bool = False
 
 
 @contextmanager
 def open_pipeline(context: Context, recipe: Recipe) -> Iterator["Pipeline"]:
     """The pipeline of one ask, apart from the caller's global settings."""
-    training = training_set(context, recipe.every_objective)
+    training = training_set(context, recipe.for_user)
     with isolated(len(training.observations)):
         yield Pipeline(context, training, recipe)
 
@@ -97,7 +97,9 @@ class Pipeline:
     def surrogate(self) -> Surrogate:
         """The model of the whole space."""
         # The trust region does without sources, as the study's own results lie thick there.
-        sources = self._sources("Y", self._training.objectives) if self._recipe.maximize else []
+        # Nor do their models fit results that have been negated, or turned into distances.
+        is_as_sources = self._recipe.maximize and not (self._recipe.for_user and self._context.complete.sides.any())
+        sources = self._sources("signed", self._training.objectives) if is_as_sources else []
         return self._fit("objective", self.observations, self._inputs, sources)
 
     def _sources(self, kind: str, columns: Iterable[int]) -> list[SourceMeans | None]:

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from asktell.context import Context
+from asktell.context.observations import folded
 from asktell.search.moves import Box, perturb
 from asktell.surrogate.isolation import isolated
 from asktell.surrogate.transfer import source_means
@@ -42,12 +43,15 @@ def _scores(context: Context, X: Array, device: str) -> Array:
     with isolated(0), torch.no_grad():
         points = torch.as_tensor(X, device=device)
 
-        def predicted(kind: str, count: int) -> list[Array]:
+        def predicted(kind: str, count: int) -> dict[int, Array]:
             models = [source_means(context, kind, column, device) for column in range(count)]
-            return [model(points).numpy(force=True) for model in models if model]
+            return {column: model(points).numpy(force=True) for column, model in enumerate(models) if model}
 
-        objectives = predicted("Y", context.Y.shape[1])
-        violations = [np.minimum(margins, 0).mean(1) for margins in predicted("margins", context.margins.shape[1])]
+        has_target = context.sources[0].sides[0] != 0
+        signed = predicted("signed", len(has_target))
+        objectives = [folded(scores, has_target[column])[0] for column, scores in signed.items()]
+        bounds = predicted("margins", context.margins.shape[1])
+        violations = [np.minimum(margins, 0).mean(1) for margins in bounds.values()]
     return (
         np.hstack(objectives or [np.zeros((len(X), 1))]) + VIOLATION_COST * sum(violations, np.zeros(len(X)))[:, None]
     )

@@ -37,7 +37,7 @@ def screened(context: Context, training: TrainingSet, inputs: InputTransform) ->
 def _review(record: dict[str, Any], observations: Observations, inputs: InputTransform, memory: Any) -> list[int]:
     """The ids of the outliers. Only one that newly stands out costs a model."""
     outliers: set[int] = set()
-    for y, sem in zip(observations.Y.T, observations.sem.T, strict=True):
+    for y, sem in zip(observations.signed.T, observations.sem.T, strict=True):
         measured = np.isfinite(y)
         ids = observations.ids[measured]
         neighbourhoods = Neighbourhoods(inputs, observations.X[measured], y[measured], sem[measured])

@@ -1,13 +1,13 @@
-"""The three kinds of constraint."""
+"""The kinds of constraint."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import attrs
 
 from asktell.errors import InvalidType, InvalidValue
-from asktell.values import finite
+from asktell.values import finite, whole
 
 
 def _bound(value: float | None) -> float | None:
@@ -23,8 +23,23 @@ def _weights(weights: Mapping[str, float]) -> dict[str, float]:
     return checked
 
 
+def _count(count: int) -> int:
+    return whole(count, "AtMost's count", least=0)
+
+
+def _names(names: Iterable[str]) -> tuple[str, ...]:
+    listed = tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else ()
+    if not listed or not all(isinstance(name, str) for name in listed):
+        raise InvalidType(
+            f"AtMost takes a count and a list of parameter names, like AtMost(1, ['a', 'b']), not {names!r}."
+        )
+    if len(set(listed)) < len(listed):
+        raise InvalidValue(f"AtMost has a name twice in {list(listed)}. List each once.")
+    return tuple(sorted(listed)) if isinstance(names, set) else listed
+
+
 class Constraint:
-    """The type of `Linear`, `Allowed` and `Limit`, for annotations such as `list[Constraint]`."""
+    """The type of `Linear`, `AtMost`, `Allowed` and `Limit`, for annotations such as `list[Constraint]`."""
 
 
 class _Bounded(Constraint):
@@ -47,6 +62,13 @@ class _Bounded(Constraint):
         high = math.inf if self.high is None else self.high
         return low, high
 
+    def _bounding(self, what: str) -> str:
+        if self.low == self.high:
+            return f"{what} = {self.low:.15g}"
+        if self.high is None:
+            return f"{what} >= {self.low:.15g}"
+        return f"{what} <= {self.high:.15g}" if self.low is None else f"{self.low:.15g} <= {what} <= {self.high:.15g}"
+
 
 @attrs.frozen
 class Linear(_Bounded):
@@ -55,6 +77,27 @@ class Linear(_Bounded):
     weights: dict[str, float] = attrs.field(converter=_weights)
     low: float | None = attrs.field(default=None, converter=_bound)
     high: float | None = attrs.field(default=None, converter=_bound)
+
+    def in_words(self) -> str:
+        """As in "a + 2 b <= 1"."""
+        terms = [name if weight == 1 else f"{weight:.15g} {name}" for name, weight in self.weights.items()]
+        return self._bounding(" + ".join(terms).replace("+ -1 ", "- ").replace("+ -", "- "))
+
+
+@attrs.frozen
+class AtMost(Constraint):
+    """At most `count` of these parameters are not exactly 0 at a suggested point. An absent one counts as 0."""
+
+    count: int = attrs.field(converter=_count)
+    names: tuple[str, ...] = attrs.field(converter=_names)
+
+    def met_by(self, params: Mapping[str, Any]) -> bool:
+        """Whether a point has few enough of them."""
+        return sum(params.get(name, 0) != 0 for name in self.names) <= self.count
+
+    def in_words(self) -> str:
+        """As in "at most 2 of a, b, c"."""
+        return f"at most {self.count} of {', '.join(self.names)}"
 
 
 @attrs.frozen
@@ -81,3 +124,7 @@ class Limit(_Bounded):
         value = outcomes.get(self.outcome)
         low, high = self.interval
         return value is not None and low <= value <= high
+
+    def in_words(self) -> str:
+        """As in "cost <= 2"."""
+        return self._bounding(self.outcome)

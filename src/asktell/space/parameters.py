@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping
 from decimal import Decimal
 from difflib import get_close_matches
+from enum import Enum
 from functools import cached_property
 from operator import itemgetter
 from typing import Any
@@ -22,6 +23,7 @@ from asktell.values import Array, finite, is_number, normal_text, plain, whole
 
 Condition = Mapping[str, tuple[Any, ...]]
 GRID_TOLERANCE = 1e-9  # of a step: above rounding error, and below any difference that is meant
+ZERO_TOLERANCE = 2e-13  # of a range: a number that rounding has moved this far from 0 is given back as exactly 0
 MAX_WHOLE = 2**52  # up to here, a float holds every whole number and the halves between
 MISSPELT = 0.85  # "XPhoss" is this like "XPhos", but other ligands, such as "SPhos", are not
 MAX_LISTED = 20  # choices in a message
@@ -50,10 +52,17 @@ def _decimal(value: float) -> Decimal:
     return Decimal(repr(value))
 
 
+class Unset(Enum):
+    """The `earlier` of a parameter that has none. None would not do, as it can be a choice."""
+
+    UNSET = "unset"
+
+
 class Parameter(ABC):
     """The type of `Real`, `Integer` and `Choice`, for annotations such as `dict[str, Parameter]`."""
 
     when: Condition
+    earlier: Any
     ordered: bool
     log: bool = False
 
@@ -76,6 +85,15 @@ class Parameter(ABC):
     def features(self) -> Array | None:
         """What a model sees of each value (values x features), or None if it sees the unit value itself."""
         return None
+
+    @property
+    def has_earlier(self) -> bool:
+        """Whether it has been given the value that it had before it was a parameter."""
+        return self.earlier is not Unset.UNSET
+
+    def _accept_earlier(self) -> None:
+        if self.has_earlier:
+            object.__setattr__(self, "earlier", self.accept(self.earlier, "earlier")[0])
 
     @abstractmethod
     def levels(self) -> Array:
@@ -119,6 +137,7 @@ class Range(Parameter):
     log: bool
     step: float | None
     when: Condition
+    earlier: Any
 
     numeric = True
     ordered = True
@@ -134,6 +153,7 @@ class Range(Parameter):
             raise InvalidValue(f"A log range must be above zero, but low is {self.low}. Raise it or drop log.")
         if self.step is not None and self.step <= 0:
             raise InvalidValue(f"step must be positive, not {self.step}.")
+        self._accept_earlier()
 
     @cached_property
     def size(self) -> float:
@@ -173,6 +193,8 @@ class Range(Parameter):
         """The nearest numbers that the parameter can take."""
         start, width = self._span
         numbers = np.exp(start + unit * width) if self.log else start + unit * width
+        if self.low <= 0 <= self.high:
+            numbers = np.where(np.abs(numbers) > ZERO_TOLERANCE * width, numbers, 0.0)
         return self.nearest(np.where(unit <= 0, self.low, np.where(unit >= 1, self.high, numbers)))
 
     def nearest(self, numbers: Array) -> Array:
@@ -224,6 +246,7 @@ class Real(Range):
         log: Search on a log scale.
         step: Allow only `low`, `low + step`, and so on.
         when: The values of other parameters under which this one exists.
+        earlier: If it is added to a study, the value that it had in the trials before, and in sheets without it.
     """
 
     low: float = attrs.field(converter=_finite)
@@ -231,6 +254,7 @@ class Real(Range):
     log: bool = False
     step: float | None = attrs.field(default=None, converter=attrs.converters.optional(_finite))
     when: Condition = attrs.field(default=None, converter=_condition)
+    earlier: Any = attrs.field(default=Unset.UNSET, kw_only=True, repr=False)
 
 
 @attrs.frozen(slots=False)
@@ -242,6 +266,7 @@ class Integer(Range):
     log: bool = False
     step: int = attrs.field(default=1, converter=_whole)
     when: Condition = attrs.field(default=None, converter=_condition)
+    earlier: Any = attrs.field(default=Unset.UNSET, kw_only=True, repr=False)
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
@@ -271,6 +296,7 @@ class Choice(Parameter):
         ordered: Neighbours in the list are alike. Numbers are then modelled by their value, on a log scale if
             they are spread over decades.
         when: The values of other parameters under which this one exists.
+        earlier: If it is added to a study, the value that it had in the trials before, and in sheets without it.
         descriptors: A DataFrame or sheet of what is known of the values, whose first column names them. Values that
             it shows to be alike then inform each other.
         withdrawn: Filled in by a study: the values that it once had, each with its number.
@@ -279,6 +305,7 @@ class Choice(Parameter):
     values: tuple[Any, ...] = attrs.field(converter=_values)
     ordered: bool = False
     when: Condition = attrs.field(default=None, converter=_condition)
+    earlier: Any = attrs.field(default=Unset.UNSET, kw_only=True, repr=False)
     descriptors: Any = attrs.field(default=None, kw_only=True, repr=False)
     withdrawn: tuple[tuple[Any, float], ...] = attrs.field(default=(), kw_only=True, repr=False, eq=False)
 
@@ -292,6 +319,7 @@ class Choice(Parameter):
         for position, value in enumerate(self.values):
             if self._positions[_identity(value)] != position:
                 raise InvalidValue(f"The choice {value!r} is listed twice. List each value once.")
+        self._accept_earlier()
         if self.descriptors is not None:
             object.__setattr__(self, "descriptors", self._described())
 

@@ -10,7 +10,7 @@ Symbols, for n points, m constraints and k constrained parameters:
     fixed            the unit value of each column that an ask holds
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from asktell.errors import InvalidValue
 from asktell.space.constraints import Linear
 from asktell.space.parameters import Range
 from asktell.space.space import Space
+from asktell.space.sparsity import Sparsity
 from asktell.values import Array
 
 ROUNDING = 1e-13  # the relative error of a sum of up to 500 terms, each off by a float's last digit
@@ -72,7 +73,8 @@ class Polytope:
         equalities: A mask of the constraints whose `low` is their `high` (m).
     """
 
-    def __init__(self, space: Space, constraints: Sequence[Linear]) -> None:
+    def __init__(self, space: Space, constraints: Sequence[Linear], sparsity: Sparsity | None = None) -> None:
+        self._sparsity = sparsity
         self.space = space
         self.constraints = constraints
         self.columns = sorted({space.column(name) for linear in constraints for name in linear.weights})
@@ -98,8 +100,8 @@ class Polytope:
         self._unit_errors = UNIT_ROUNDING * np.abs(weights) @ np.maximum(-self.bounds[0], 0)
         self._scaled_unit_errors = self._unit_errors / norms
 
-    def met_by(self, params: Mapping[str, Any]) -> bool:
-        """Whether a told point is feasible. It gets more slack than `holds` gives to a suggestion.
+    def broken_by(self, params: Mapping[str, Any]) -> Iterator[Linear]:
+        """The constraints that a told point breaks. It gets more slack than `holds` gives to a suggestion.
 
         The slack is a share of the sum's spread, so that an offset such as the kelvin's does not widen it;
         or of its terms' size if that is less, so that a generous range does not either.
@@ -112,8 +114,7 @@ class Polytope:
             rounding = ROUNDING * size + unit_error
             slack = share * min(spread, size) + TOLD_ROUNDING_FACTOR * rounding
             if not low - slack <= sum(terms) <= high + slack:
-                return False
-        return True
+                yield linear
 
     def holds(self, X: Array) -> Array:
         """A mask of the points that meet every constraint, to within rounding error."""
@@ -123,6 +124,11 @@ class Polytope:
         """Nearby points that meet the constraints. Not all succeed: check with `holds`."""
         V = self._project_to_grid(self._numbers(X), self._movable(X, fixed))
         return self._with_numbers(X, V, fixed)
+
+    def rebalance(self, X: Array, held: Sequence[int]) -> Array:
+        """As `repair`, with each point keeping its own values in the `held` columns."""
+        movable = self._movable(X, {}) & ~np.isin(self.columns, held)
+        return self._with_numbers(X, self._project_to_grid(self._numbers(X), movable), {})
 
     def scatter(self, X: Array, fixed: Mapping[int, float], rng: np.random.Generator) -> Array:
         """As `repair`, with a hit-and-run walk: projection alone would leave every point on a face."""
@@ -204,6 +210,8 @@ class Polytope:
     def _movable(self, X: Array, fixed: Mapping[int, float]) -> Array:
         present = self.space.active(X)[:, self.columns]
         held = np.isin(self.columns, list(fixed))
+        if self._sparsity:
+            present &= ~self._sparsity.excluded(X, fixed)[:, self.columns]
         return present & ~held & (self.width > 0)
 
     def _excess(self, V: Array) -> Array:

@@ -12,6 +12,7 @@ from asktell.space.constraints import Allowed
 from asktell.space.points import TOLERANCE, PointSet, first_of_each
 from asktell.space.polytope import Polytope
 from asktell.space.space import Space
+from asktell.space.sparsity import Sparsity
 from asktell.values import Array
 
 MAX_LISTED_CELLS = 10_000_000  # 80 MB: a grid up to this size is listed before it is called exhausted
@@ -33,6 +34,7 @@ class Region:
     Attributes:
         space: What the columns mean.
         polytope: The `Linear` constraints, or None.
+        sparsity: The `AtMost` constraints, or None.
         rules: The `Allowed` constraints.
         fixed: The unit value of each column that this ask holds.
         taken: The study's points, then any that this ask has chosen. They are apart so that the many are sorted once.
@@ -41,6 +43,7 @@ class Region:
 
     space: Space
     polytope: Polytope | None
+    sparsity: Sparsity | None
     rules: Sequence[Allowed]
     fixed: Mapping[int, float]
     taken: tuple[PointSet, ...]
@@ -60,9 +63,15 @@ class Region:
         recent = np.vstack([*(points.X for points in chosen), X])
         return attrs.evolve(self, taken=(tried, PointSet(recent)))
 
+    def holding(self, values: Mapping[str, Any]) -> "Region":
+        """This region with more values fixed."""
+        units = {self.space.column(name): self.space.unit(name, value) for name, value in values.items()}
+        return attrs.evolve(self, fixed={**self.fixed, **units}, given={**self.given, **values})
+
     def place(self, X: Array) -> Array:
-        """The nearest points that are on the grid and hold the fixed values."""
-        return self.space.snap(X, self.fixed)
+        """The nearest points that are on the grid, hold the fixed values, and are as sparse as `AtMost` asks."""
+        X = self.space.snap(X, self.fixed)
+        return self.space.snap(self.sparsity.thin(X, self.fixed), self.fixed) if self.sparsity else X
 
     def project(self, X: Array) -> Array:
         """As `place`, and then moved so that most meet the `Linear` constraints."""
@@ -78,6 +87,8 @@ class Region:
             good &= self._hold_fixed(X)
         if self.polytope:
             good &= self.polytope.holds(X)
+        if self.sparsity:
+            good &= self.sparsity.holds(X)
         if self.rules and good.any():
             good[good] = self._allowed(X[good])
         return good
@@ -100,6 +111,18 @@ class Region:
     def sample(self, n: int, rng: np.random.Generator, at_least: int | None = None) -> Array:
         """`n` distinct admitted points at random; or as few as `at_least`, if more are hard to find."""
         needed = n if at_least is None else at_least
+        found = self.sample_up_to(n, rng, needed)
+        if len(found) >= needed:
+            return found
+        constrained = self.polytope or self.sparsity or self.rules or self.fixed
+        raise SpaceExhausted(
+            f"Too few untried points are left{' that meet the constraints' if constrained else ''}: "
+            f"found {len(found)} and needed {needed}. Ask for fewer, widen the space, "
+            "or repeat a point with ask(fixed=params)."
+        )
+
+    def sample_up_to(self, n: int, rng: np.random.Generator, enough: int | None = None) -> Array:
+        """As `sample`, with all that could be found if that is too few. The search ends once it has `enough`."""
         plenty = 4 * n + MANY_SPARE_POINTS  # looking for repeats among more would be wasted work
         found = np.empty((0, self.space.dim))
         draws = self._point_draws(n, rng) if self.rows is None else _row_draws(self.rows, n, rng)
@@ -107,14 +130,9 @@ class Region:
             admitted = X[self.admits(X)]
             found = np.vstack([found, admitted[:plenty]])
             found = found[first_of_each(found)]
-            if len(found) >= needed:
-                return found[:n]
-        constrained = self.polytope or self.rules or self.fixed
-        raise SpaceExhausted(
-            f"Too few untried points are left{' that meet the constraints' if constrained else ''}: "
-            f"found {len(found)} and needed {needed}. Ask for fewer, widen the space, "
-            "or repeat a point with ask(fixed=params)."
-        )
+            if len(found) >= (n if enough is None else enough):
+                break
+        return found[:n]
 
     def resolve(self, X: Array, rng: np.random.Generator) -> Array:
         """Any proposals as distinct admitted points, each moved as little as was found possible."""
@@ -191,7 +209,7 @@ class Region:
                 yield point[None]
 
     def _uniform(self, n: int, rng: np.random.Generator) -> Array:
-        """Random points that hold the fixed values, and heed no constraint."""
+        """Random points that hold the fixed values, and heed no `Linear` or `Allowed`."""
         return self.place(self.space.quantile(rng.random((n, self.space.dim))))
 
     def _scattered(self, n: int, rng: np.random.Generator) -> Array:

@@ -221,6 +221,12 @@ class Space:
                 outside.append(name)
         return values, outside
 
+    def with_earlier(self, values: Mapping[str, Any], earlier: Mapping[str, Any]) -> dict[str, Any]:
+        """The values in order, with one from `earlier` for each parameter that exists there and lacks its own."""
+        whole = {**earlier, **values}
+        exists = set(self.required(whole))
+        return {name: whole[name] for name in self.names if name in values or (name in whole and name in exists)}
+
     def complete(self, values: Mapping[str, Any]) -> FrozenDict:
         """Accepted values as a whole point: in order, and without those of inactive parameters."""
         names = self.required(values)

@@ -79,7 +79,7 @@ class Bayes:
 
         acquisition = UserAcquisition(self.acquisition, context, self.maximize, self.device)
         assumptions = _assumptions(self.smooth, self.maximize)
-        recipe = Recipe(acquisition, assumptions, self.device, self.surrogate, self.maximize, every_objective=True)
+        recipe = Recipe(acquisition, assumptions, self.device, self.surrogate, self.maximize, for_user=True)
         with seeded(int(context.rng.integers(2**63)), self.device), open_pipeline(context, recipe) as pipeline:
             if "rehearsed" not in context.cache:
                 surrogate = pipeline.surrogate

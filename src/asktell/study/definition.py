@@ -11,20 +11,22 @@ import numpy as np
 
 from asktell.context.observations import Source
 from asktell.errors import InvalidType, InvalidValue, SpaceExhausted
-from asktell.space.constraints import Allowed, Constraint, Limit, Linear
+from asktell.space.constraints import Allowed, AtMost, Constraint, Limit, Linear
 from asktell.space.parameters import Choice, Integer, Real
 from asktell.space.points import PointSet
 from asktell.space.polytope import Polytope
 from asktell.space.region import Region
 from asktell.space.space import Space
+from asktell.space.sparsity import Sparsity
+from asktell.study.directions import SIGNS, Target, Way, merit
 from asktell.study.sources import StoredSource
 from asktell.study.trial import Trial
+from asktell.study.vocabulary import Vocabulary
 from asktell.values import Array
 
-Direction = str | Mapping[str, str]
+Direction = Way | Mapping[str, Way]
 MAX_OBJECTIVES = 6
 PROBES = 1000  # points at which rules are compared, which tells apart two that differ on 0.3% of the space
-SIGNS = {"minimize": -1.0, "maximize": 1.0}
 
 
 def _direction(direction: Direction) -> Direction:
@@ -32,9 +34,10 @@ def _direction(direction: Direction) -> Direction:
     if not 1 <= len(named) <= MAX_OBJECTIVES:
         raise InvalidValue(f"A study needs 1 to {MAX_OBJECTIVES} objectives, not {len(named)}.")
     for name, way in named.items():
-        if not isinstance(name, str) or not isinstance(way, str) or way not in SIGNS:
+        is_known = isinstance(way, Target) or (isinstance(way, str) and way in SIGNS)
+        if not isinstance(name, str) or not is_known:
             raise InvalidValue(
-                "direction must be 'minimize', 'maximize' or a dict of them, like "
+                "direction must be 'minimize', 'maximize', a Target or a dict of them, like "
                 f"{{'yield': 'maximize', 'cost': 'minimize'}}, not {direction!r}."
             )
     return dict(direction) if isinstance(direction, Mapping) else direction
@@ -44,7 +47,7 @@ def _constraints(constraints: Iterable[Constraint] | Constraint) -> tuple[Constr
     listed = tuple(constraints) if isinstance(constraints, Iterable) else (constraints,)
     for constraint in listed:
         if not isinstance(constraint, Constraint):
-            raise InvalidType(f"A constraint must be a Linear, Allowed or Limit, not {constraint!r}.")
+            raise InvalidType(f"A constraint must be a Linear, AtMost, Allowed or Limit, not {constraint!r}.")
     return listed
 
 
@@ -72,25 +75,35 @@ class Definition:
     strategy: dict[str, Any]  # see registry.describe
     rule_count: int  # of `Allowed` constraints, which are lost when a study is stored
     sources: tuple[StoredSource, ...] = ()
+    vocabulary: Vocabulary = attrs.Factory(Vocabulary)
 
     @property
     def named(self) -> bool:
         """Whether the objectives have names, so that results are dicts."""
-        return not isinstance(self.direction, str)
+        return isinstance(self.direction, Mapping)
 
     @cached_property
-    def objectives(self) -> dict[str, str]:
+    def objectives(self) -> dict[str, Way]:
         """The direction of each. An unnamed one is called "value"."""
-        return {"value": self.direction} if isinstance(self.direction, str) else dict(self.direction)
+        return dict(self.direction) if isinstance(self.direction, Mapping) else {"value": self.direction}
 
     def sign(self, outcome: str) -> float:
-        """The factor that makes higher better. It is 1 for an outcome that is no objective."""
-        return SIGNS[self.objectives.get(outcome, "maximize")]
+        """-1 for an outcome that is minimized, and 1 for any other."""
+        return -1.0 if self.objectives.get(outcome) == "minimize" else 1.0
 
     @cached_property
-    def signs(self) -> dict[str, float]:
-        """That factor, by objective."""
-        return {name: self.sign(name) for name in self.objectives}
+    def targets(self) -> dict[str, float]:
+        """The value aimed at, for each objective that has one."""
+        return {name: way.value for name, way in self.objectives.items() if isinstance(way, Target)}
+
+    @cached_property
+    def has_target(self) -> Array:
+        """A mask of those objectives."""
+        return np.array([name in self.targets for name in self.objectives])
+
+    def merits(self, values: Array) -> Array:
+        """Results (... x objectives), with higher as better."""
+        return np.stack([merit(way, values[..., i]) for i, way in enumerate(self.objectives.values())], -1)
 
     @cached_property
     def needs(self) -> list[str]:
@@ -120,6 +133,16 @@ class Definition:
         return [constraint for constraint in self.constraints if isinstance(constraint, Linear)]
 
     @cached_property
+    def at_most(self) -> list[AtMost]:
+        """The constraints on how many parameters are present."""
+        return [constraint for constraint in self.constraints if isinstance(constraint, AtMost)]
+
+    @cached_property
+    def stored_constraints(self) -> list[Linear | AtMost | Limit]:
+        """All that are not code."""
+        return [constraint for constraint in self.constraints if isinstance(constraint, Linear | AtMost | Limit)]
+
+    @cached_property
     def rules(self) -> list[Allowed]:
         """The `Allowed` constraints that are in hand."""
         return [constraint for constraint in self.constraints if isinstance(constraint, Allowed)]
@@ -132,17 +155,21 @@ class Definition:
     @cached_property
     def polytope(self) -> Polytope | None:
         """The points that meet the linear constraints, if there are any such constraints."""
-        return Polytope(self.space, self.linear) if self.linear else None
+        return Polytope(self.space, self.linear, self.sparsity) if self.linear else None
+
+    @cached_property
+    def sparsity(self) -> Sparsity | None:
+        """The same for the `AtMost` constraints."""
+        return Sparsity(self.space, self.at_most) if self.at_most else None
 
     def region(self, tried: Array, fixed: Mapping[str, Any]) -> Region:
         """Where the next points may lie."""
-        held = {self.space.column(name): self.space.unit(name, value) for name, value in fixed.items()}
-        return Region(self.space, self.polytope, self.rules, held, (PointSet(tried),), given=fixed)
+        whole = Region(self.space, self.polytope, self.sparsity, self.rules, {}, (PointSet(tried),), given={})
+        return whole.holding(fixed) if fixed else whole
 
     def with_rules(self, rules: Iterable[Allowed]) -> "Definition":
         """This definition with these rules in hand, in place of any that it has."""
-        stored = [constraint for constraint in self.constraints if not isinstance(constraint, Allowed)]
-        return attrs.evolve(self, constraints=[*stored, *rules])
+        return attrs.evolve(self, constraints=[*self.stored_constraints, *rules])
 
     @cached_property
     def fingerprint(self) -> str | None:
@@ -196,24 +223,38 @@ class Definition:
         """Whether the trial has a value of every objective and limited outcome."""
         return None not in map(trial.outcomes.get, self.outcomes)
 
+    def _broken(self, trial: Trial) -> list[Linear | AtMost | Limit]:
+        if not self.constraints:
+            return []
+        measured = [limit for limit in self.limits if trial.outcomes.get(limit.outcome) is not None]
+        return [
+            *(self.polytope.broken_by(trial.params) if self.polytope else ()),
+            *(at_most for at_most in self.at_most if not at_most.met_by(trial.params)),
+            *(limit for limit in measured if not limit.met_by(trial.outcomes)),
+        ]
+
+    def violations(self, trial: Trial) -> list[str]:
+        """In words, what keeps a complete trial from being feasible."""
+        if trial.status != "complete" or trial.feasible:
+            return []
+        return [
+            *(f"breaks {constraint.in_words()}" for constraint in self._broken(trial)),
+            *([] if trial.allowed else ["breaks an Allowed rule"]),
+            *(f"{name} not measured" for name in self.outcomes if trial.outcomes.get(name) is None),
+        ]
+
     def judge(self, trial: Trial) -> Trial:
         """The trial with the `value`, `allowed` and `feasible` that follow from this definition."""
         allowed = not self.rule_count or self.allows(trial)
         complete = trial.status == "complete"
         value = trial.outcomes[self.outcomes[0]] if complete and len(self.objectives) == 1 else None
-        feasible = (
-            complete
-            and allowed
-            and self.is_measured(trial)
-            and all(limit.met_by(trial.outcomes) for limit in self.limits)
-            and (self.polytope is None or self.polytope.met_by(trial.params))
-        )
+        feasible = complete and allowed and self.is_measured(trial) and not self._broken(trial)
         if (value, allowed, feasible) == (trial.value, trial.allowed, trial.feasible):
             return trial
         return attrs.evolve(trial, value=value, allowed=allowed, feasible=feasible)
 
     def check(self) -> None:
-        """Refuses constraints that cannot work."""
+        """Refuses constraints, or a vocabulary, that cannot work."""
         for limit in self.limits:
             if not isinstance(limit.outcome, str):
                 raise InvalidType(f"Limit takes the name of an outcome, not {limit.outcome!r}.")
@@ -225,7 +266,8 @@ class Definition:
             others = [other.interval for other in self.limits if other.outcome == limit.outcome]
             if max(low for low, _ in others) > min(high for _, high in others):
                 raise InvalidValue(f"The limits on {limit.outcome!r} contradict each other. Loosen one.")
-        if not (self.polytope or self.rules):
+        self.vocabulary.check(self.space.names, self.outcomes)
+        if not (self.polytope or self.sparsity or self.rules):
             return
         empty = InvalidValue("Found no point that meets all the constraints. Loosen them or widen the space.")
         centre = np.full(self.space.dim, 0.5)

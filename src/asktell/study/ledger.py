@@ -1,5 +1,6 @@
 """What a study's journal adds up to."""
 
+import copy
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import compress
@@ -9,6 +10,7 @@ import numpy as np
 
 from asktell.study.curves import Curve, Report
 from asktell.study.definition import Definition, Ruling
+from asktell.study.growth import Growth
 from asktell.study.history import History, Role
 from asktell.study.trial import Trial
 from asktell.values import Array
@@ -34,6 +36,7 @@ class Ledger:
         fingerprint: That of the stored rules on today's definition, if it is known.
         fingerprinted: The last definition on which it was known, and its value there; or None.
         delisted: The ids of the trials whose rows have been taken out of the pool.
+        growth: The parameters and outcomes that have been added.
         position: How many entries of the journal have been taken in.
     """
 
@@ -59,6 +62,7 @@ class Ledger:
         self.fingerprint: str | None = None
         self.fingerprinted: tuple[Definition, str | None] | None = None
         self.delisted: set[int] = set()
+        self.growth = Growth()
         self.position = 0
         self._stored_forbidden: set[int] = set()
         self._forbidden: set[int] = set()
@@ -73,13 +77,22 @@ class Ledger:
 
     def record_definition(self, definition: Definition) -> None:
         """Takes in a definition. The fingerprint of its rules, if known, follows as a ruling."""
-        if self.defined_at >= 0:
-            definition = attrs.evolve(definition, space=definition.space.succeeding(self.definition.space))
-            listed_before = self._in_pool(self.definition) if self.definition.space.table is not None else set()
+        old = self.definition if self.defined_at >= 0 else None
+        self.growth.record(old, definition, self.trials)
+        if old is not None:
+            definition = attrs.evolve(definition, space=definition.space.succeeding(old.space))
+            listed_before = self._in_pool(old) if old.space.table is not None else set()
+            self._extend_trials(definition)
             self.delisted = (self.delisted | listed_before) - self._in_pool(definition)
         self.defined_at = self.position
         self.fingerprint = None
         self.use(definition)
+
+    def _extend_trials(self, definition: Definition) -> None:
+        for trial_id, trial in self.trials.items():
+            self.trials[trial_id] = self.growth.extended(trial, definition)
+        for forms in self.replaced.values():
+            forms[:] = [self.growth.extended(form, definition) for form in forms]
 
     def _in_pool(self, definition: Definition) -> set[int]:
         """The ids of the trials at rows of its pool; without a pool, of all."""
@@ -116,7 +129,7 @@ class Ledger:
     def record_report(self, report: Report) -> None:
         """Takes in a report. It reaches `Trial.curve` with `attach_curves`."""
         if report.id not in self.curves:
-            self.curves[report.id] = Curve()
+            self.curves[report.id] = Curve(self.definition.outcomes[0])
         self.curves[report.id].add(report)
         self._regrown.add(report.id)
 
@@ -131,8 +144,7 @@ class Ledger:
     def objective_values(self, ids: Sequence[int] | Array) -> Array:
         """ids x objectives, with higher as better; NaN where not measured."""
         self.history.refresh(self.trials)
-        signs = list(self.definition.signs.values())
-        return self.history.outcomes[np.array(ids, dtype=int), : len(signs)] * signs
+        return self.definition.merits(self.history.outcomes[np.array(ids, dtype=int)])
 
     def reference_trials(self) -> list[int]:
         """The ids of finished trials whose curves show how curves end: the latest, and the best in each objective."""
@@ -158,7 +170,10 @@ class Ledger:
 
     def ruling(self, definition: Definition) -> Ruling:
         """What the rules of a definition say of the trials."""
-        forbidden = frozenset(trial.id for trial in self.trials.values() if not definition.allows(trial))
+        growth = copy.deepcopy(self.growth)  # the definition may be one that is yet to be stored
+        growth.record(self.definition if self.defined_at >= 0 else None, definition, self.trials)
+        trials = (growth.extended(trial, definition) for trial in self.trials.values())
+        forbidden = frozenset(trial.id for trial in trials if not definition.allows(trial))
         return Ruling(definition.fingerprint, forbidden)
 
 

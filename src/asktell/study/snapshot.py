@@ -7,7 +7,7 @@ import numpy as np
 
 from asktell.context import Context
 from asktell.context.normalizer import Normalizer
-from asktell.context.observations import Observations
+from asktell.context.observations import Observations, folded
 from asktell.study.history import Role
 from asktell.study.imputation import imputed_finals
 from asktell.study.ledger import Ledger
@@ -19,7 +19,9 @@ def current_normalizer(ledger: Ledger) -> Normalizer:
     history.refresh(ledger.trials)
     definition = ledger.definition
     sign = {name: definition.sign(name) for name in definition.outcomes}
-    return Normalizer.fit(definition.space, sign, history.outcomes[history.ids(Role.COMPLETE, Role.PARTIAL)])
+    return Normalizer.fit(
+        definition.space, sign, history.outcomes[history.ids(Role.COMPLETE, Role.PARTIAL)], definition.targets
+    )
 
 
 def _observations(ledger: Ledger, normalizer: Normalizer, role: Role) -> Observations:
@@ -29,7 +31,7 @@ def _observations(ledger: Ledger, normalizer: Normalizer, role: Role) -> Observa
     objectives = len(ledger.definition.objectives)
     values = history.outcomes[ids]
     if role == Role.STOPPED and len(ids):
-        values[:, :objectives] = imputed_finals(ledger, ids.tolist()) * list(ledger.definition.signs.values())
+        values[:, :objectives] = imputed_finals(ledger, ids.tolist())
     for column, name in enumerate(names):
         values[:, column] = normalizer.normalize(name, values[:, column])
     sem = history.sem[ids] / [normalizer.scale[name] for name in names]
@@ -41,14 +43,16 @@ def _observations(ledger: Ledger, normalizer: Normalizer, role: Role) -> Observa
         margins.append(side * normalizer.sign[name] * (values[:, column] - normalizer.normalize(name, bound)))
         limited.append(column)
 
+    Y, sides = folded(values[:, :objectives], ledger.definition.has_target)
     return Observations(
         X=history.X[ids],
-        Y=values[:, :objectives],
+        Y=Y,
         sem=sem[:, :objectives],
         margins=np.array(margins).reshape(len(limited), len(ids)).T,
         margin_sem=sem[:, limited],
         feasible=history.feasible[ids],
         ids=ids,
+        sides=sides,
     )
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from asktell.context.observations import Source
+from asktell.context.observations import Source, folded
 from asktell.space.parameters import Choice
 from asktell.space.space import INACTIVE, Space
 from asktell.values import Array
@@ -43,11 +43,15 @@ class StoredSource:
         def measured(name: str) -> Array:
             return np.array(self.outcomes.get(name, [None] * len(self)), dtype=float)[rows]
 
-        Y = [_normal_scores(sign * measured(name)) for name, sign in definition.signs.items()]
+        scores = [
+            _normal_scores(definition.sign(name) * measured(name), origin=definition.targets.get(name))
+            for name in definition.objectives
+        ]
+        Y, sides = folded(np.array(scores).T, definition.has_target)
         margins = [
             _normal_scores(side * measured(name), origin=side * bound) for name, side, bound in definition.bounds
         ]
-        return Source(self.name, X[rows], shared, np.array(Y).T, np.array(margins).reshape(len(margins), rows.sum()).T)
+        return Source(self.name, X[rows], shared, Y, np.array(margins).reshape(len(margins), rows.sum()).T, sides)
 
     def _encoded(self, space: Space) -> tuple[Array, Array]:
         X = np.full((len(self), space.dim), INACTIVE)

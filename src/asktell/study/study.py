@@ -151,9 +151,14 @@ class Study(Ledger):
             ids = f"The ids run up to {self.next_id - 1}" if self.trials else "It has none yet"
             raise InvalidValue(f"Unknown trial {key}: the study holds no such id. {ids}.")
         found = self.trials[key]
-        if isinstance(trial, Trial) and found.status == "pending" and trial.params != found.params:
+        if isinstance(trial, Trial) and found.status == "pending" and not self._is_same_point(trial, found):
             raise InvalidValue(f"Unknown trial {key}: it is from another study. Tell its params as a dict.")
         return found
+
+    def _is_same_point(self, held: Trial, found: Trial) -> bool:
+        """Whether they agree, but for parameters that have been added since the first was handed out."""
+        added = {name: found.params[name] for name in self.growth.earlier if name in found.params}
+        return added | held.params == found.params
 
     def free_id(self, change: Change) -> int:
         """The lowest id that is neither used nor reserved by an ask that is still under way."""

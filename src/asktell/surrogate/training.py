@@ -80,12 +80,12 @@ def affordable(observations: Observations) -> Observations:
     return observations.select(subset(observations.merit(), MAX_MODELLED))
 
 
-def training_set(context: Context, every_objective: bool = False) -> TrainingSet:
-    """Penalties as failures, and as many results as are affordable. A user's model needs `every_objective`."""
-    observations = context.observations
-    kept = _telling_objectives(observations) | every_objective
+def training_set(context: Context, for_user: bool = False) -> TrainingSet:
+    """Penalties as failures, and as many results as are affordable. A user's functions need every objective."""
+    observations = context.observations.as_distances() if for_user else context.observations
+    kept = _telling_objectives(observations) | for_user
     if not kept.all():
-        observations = attrs.evolve(observations, Y=observations.Y[:, kept], sem=observations.sem[:, kept])
+        observations = observations.of_objectives(kept)
         observations = observations.select(np.isfinite(observations.Y).any(1))
     failed = context.failed
     is_penalty = np.any([_penalties(y) for y in observations.Y.T], axis=0)

@@ -70,7 +70,7 @@ class SourceMeans:
 
 
 def source_means(context: Context, kind: str, column: int, device: str) -> SourceMeans | None:
-    """For a column of the sources' `Y` or `margins`, or None if no source has it. They are fitted once."""
+    """For a column of the sources' `signed` or `margins`, or None if no source has it. They are fitted once."""
     key = "sources", kind, column, device
     if key not in context.cache:
         context.cache[key] = _fit(context, lambda source: getattr(source, kind)[:, column], f"{kind} {column}", device)

@@ -12,6 +12,7 @@ from asktell.tables.formats.cells import fold, legible, readings
 from asktell.values import is_number
 
 LINE_END = re.compile("[\r\n]")
+PREDICTED = {"mean": "predicted", "low": "low", "high": "high"}
 
 
 class Columns:
@@ -21,6 +22,7 @@ class Columns:
         names: Every column.
         outcomes: The column of each outcome; and so `sem` and `notes`.
         times: The columns that only an export has. Their names leave "started" and "duration" to the user.
+        predicted: By outcome, the column of each part of its `Prediction`. Only a sheet to fill in has them.
         choices: For each `Choice`, the cell and the value of all that it offers or a trial holds.
     """
 
@@ -38,6 +40,10 @@ class Columns:
         self.finished = self._claim("trial finished (UTC)", "trial")
         self.duration = self._claim("trial duration (s)", "trial")
         self.times = [self.step, self.started, self.finished, self.duration]
+        self.predicted = {
+            name: {part: self._claim(f"{name} {word}", "trial") for part, word in PREDICTED.items()}
+            for name in definition.outcomes
+        }
         self.notes = {name: self._claim(name, "note") for name in notes}
         self.choices: dict[str, list[tuple[Any, Any]]] = {}
         for name, parameter in definition.space.by_name.items():

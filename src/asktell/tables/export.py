@@ -1,6 +1,6 @@
 """Trials as a DataFrame."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -14,7 +14,11 @@ from asktell.tables.times import duration, latest_step
 
 
 def to_frame(
-    definition: Definition, trials: Sequence[Trial], for_file: Columns | None = None, with_times: bool = True
+    definition: Definition,
+    trials: Sequence[Trial],
+    for_file: Columns | None = None,
+    with_times: bool = True,
+    predictions: Sequence[Mapping[str, Any]] = (),
 ) -> pd.DataFrame:
     """A row for each trial. `for_file` gives the whole study's columns, and has choices spelt as it says."""
     columns = for_file or Columns(definition, trials)
@@ -35,6 +39,9 @@ def to_frame(
             data[column] = pd.Series([trial.outcomes.get(name) for trial in trials], dtype=float)
         if any(name in trial.sem for trial in trials):
             data[columns.sem[name]] = pd.Series([trial.sem.get(name) for trial in trials], dtype=float)
+    for name in predictions[0] if predictions else ():
+        for part, column in columns.predicted[name].items():
+            data[column] = [getattr(by_outcome[name].rounded(), part) for by_outcome in predictions]
     if any(trial.reason for trial in trials):
         data[columns.reason] = pd.Series([trial.reason or None for trial in trials], dtype=object)
     for name, column in columns.notes.items():

@@ -35,6 +35,7 @@ class Plan:
         changed: The trials to save, by id.
         faults: Why the table must be refused.
         remarks: What to warn of once it is saved.
+        matched: The trial that each row stands for, as it would be. A row with a fault or without a result has none.
         passed_over: The rows that hold something which the study will not.
     """
 
@@ -45,6 +46,7 @@ class Plan:
         self._named_ids: set[int] = set()
         self._revised: dict[int, Trial] = {}
         self.changed: dict[int, Trial] = {}
+        self.matched: dict[Row, Trial] = {}
         self.faults = list(table.faults)
         self.remarks = unread(table.other_tabs)
         self.passed_over: list[Row] = []
@@ -100,14 +102,17 @@ class Plan:
         matching = Matching(drafts, [[*study.replaced.get(trial.id, ()), trial] for trial in imports], self._correct)
         self.faults += matching.faults
         self.remarks += matching.remarks
+        self.matched |= matching.superseded
         for row, old in matching.pairs:
             self._revise(old, row)
         for new_id, draft in enumerate(matching.new, next_id):
             self.changed[new_id] = attrs.evolve(draft.new, id=new_id)
+            self.matched[draft.row] = self.changed[new_id]
             self.remarks += draft.remarks
 
     def _revise(self, old: Trial, row: Row) -> None:
         self._named_ids.add(old.id)
+        self.matched[row] = old
         if old.status != "pending" and not row.has_result:
             # The sheet is older than the result, so it may add notes but replaces nothing.
             added = {name: cell for name, cell in row.notes.items() if name not in old.notes}

@@ -25,6 +25,7 @@ class Matching:
 
     Attributes:
         pairs: The rows that repeat or correct a trial.
+        superseded: The rows that repeat what a trial was before a correction, and that trial.
         new: The drafts of the rows that are new experiments.
     """
 
@@ -37,6 +38,7 @@ class Matching:
             for form in forms:
                 self._ids_by_content[_content(form)][form.id] = None
         self.pairs: list[tuple[Row, Trial]] = []
+        self.superseded: dict[Row, Trial] = {}
         self.new = list(drafts)
         self.faults: list[Finding] = []
         self.remarks: list[Finding] = []
@@ -78,7 +80,9 @@ class Matching:
             del self._ids_by_content[content][twin.id]
             if _content(twin) == content:
                 self.pairs.append((draft.row, twin))
-            elif self._correct:
+                continue
+            self.superseded[draft.row] = twin
+            if self._correct:
                 cause = f"Trial {twin.id} has been corrected since, and stays so. To change it again, {BY_ID}."
                 self.remarks.append(draft.row.finding(None, cause))
         self.new = unpaired

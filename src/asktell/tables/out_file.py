@@ -1,7 +1,8 @@
 """The file that trials are written to. Only a sheet that the study wrote, and has been told, is replaced."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from asktell.errors import InvalidValue
 from asktell.study.study import Study
@@ -27,11 +28,13 @@ class OutFile:
         if path.exists() and path.stat().st_size and (objection := _objection(study, path)):
             raise InvalidValue(f"{path} was kept. Choose another name. {objection}")
 
-    def write(self, trials: Sequence[Trial], with_times: bool = False) -> None:
+    def write(
+        self, trials: Sequence[Trial], with_times: bool = False, predictions: Sequence[Mapping[str, Any]] = ()
+    ) -> None:
         """Replaces the file. It does not touch the study, so it can be called during a write."""
         if _stamp(self.path) != self._stamp:
             raise InvalidValue(f"{self.path} was saved just now, so it was kept. Try again.")
-        write_sheet(to_frame(self._definition, trials, self._columns, with_times), self.path)
+        write_sheet(to_frame(self._definition, trials, self._columns, with_times, predictions), self.path)
         self._stamp = _stamp(self.path)
         self._written = True
 

@@ -13,7 +13,7 @@ from asktell.study.trial import Trial
 from asktell.tables.columns import Columns
 from asktell.tables.formats.cells import Uncalculated, fold, is_blank, readings, same_value
 from asktell.tables.formats.findings import Finding
-from asktell.tables.formats.numbers import NumberReader, digits
+from asktell.tables.formats.numbers import NotANumber, NumberReader, digits
 from asktell.tables.formats.read import Sheet
 from asktell.values import plain, whole
 
@@ -71,6 +71,10 @@ class RowReader:
         self._notes = {column: name for name, column in columns.notes.items()}
         is_export = columns.started in sheet.frame or columns.finished in sheet.frame
         self._ignored = columns.times if is_export else []  # elsewhere, a "trial step" is the user's own
+        for parts in columns.predicted.values():
+            if parts["mean"] in sheet.frame:  # and elsewhere, so is a "yield low"
+                self._ignored = [*self._ignored, *parts.values()]
+        self._marks = {_bare(mark): meaning for mark, meaning in definition.vocabulary.marks.items()}
         self._numbers = NumberReader(sheet, self._known_numbers(trials))
         self._chosen: dict[tuple[str, str], Any] = {}
         # In a DataFrame, a choice of None cannot be told from a missing value: pandas turns one into the other.
@@ -110,12 +114,14 @@ class RowReader:
             return
         elif column in self._columns.choices:
             row.params[column] = self._choice(column, cell)
+        elif self._is_mark(column, cell):
+            self._read_mark(row, column, self._marks[_bare(cell)])
         elif column in self._parameters:
             row.params[column] = self._numbers.read(cell, column)
         elif column in self._outcomes and STATUSES.get(fold(cell)) == "failed":
             row.status = row.status or "failed"
         elif column in self._outcomes:
-            row.outcomes[self._outcomes[column]] = self._numbers.read(cell, column)
+            row.outcomes[self._outcomes[column]] = self._result(column, cell)
         elif column in self._sem:
             row.sem[self._sem[column]] = self._numbers.read(cell, column)
         elif column == self._columns.id:
@@ -128,6 +134,26 @@ class RowReader:
         else:
             storable = isinstance(cell, str | int | list | dict) or (isinstance(cell, float) and math.isfinite(cell))
             row.notes[self._notes.get(column, column)] = cell if storable else str(cell)
+
+    def _is_mark(self, column: str, cell: Any) -> bool:
+        is_numeric = column in self._parameters or column in self._outcomes or column in self._sem
+        return bool(self._marks) and is_numeric and _bare(cell) in self._marks
+
+    def _read_mark(self, row: Row, column: str, meaning: float | str) -> None:
+        if meaning == "failed":
+            row.status = row.status or "failed"
+        elif meaning == "blank":
+            return
+        elif column in self._outcomes:
+            row.outcomes[self._outcomes[column]] = float(meaning)
+        elif column in self._parameters:
+            row.params[column] = meaning
+
+    def _result(self, column: str, cell: Any) -> float:
+        try:
+            return self._numbers.read(cell, column)
+        except NotANumber as error:
+            raise InvalidValue(f"{error} If it is a mark, say what it means under [sheets.marks].") from None
 
     def _id(self, column: str, cell: Any) -> int:
         try:
@@ -168,6 +194,11 @@ class RowReader:
         if numbers:
             cell = self._numbers.read(cell, column)
         return self._parameters[column].accept(cell, column)[0]
+
+
+def _bare(mark: Any) -> str:
+    """Equal for "N.D." and "n. d.", or "<5" and "< 5"."""
+    return fold(mark).replace(" ", "")
 
 
 def _status(cell: Any) -> str:

@@ -78,7 +78,9 @@ class LogHypervolumeImprovement(AnalyticAcquisitionFunction):
     def __init__(self, model: Model, Y: Tensor, reference: Tensor, beta: float | None = None) -> None:
         super().__init__(model, allow_multi_output=True)
         self.beta = beta
-        self._gain = HypervolumeGain(Y.numpy(force=True), reference.numpy(force=True), beta, Y.device)
+        self._gain = HypervolumeGain(
+            Y.numpy(force=True), reference.numpy(force=True), [None] * Y.shape[1], beta, Y.device
+        )
 
     @t_batch_mode_transform(expected_q=1)
     @average_over_ensemble_models  # type: ignore[arg-type]

@@ -9,21 +9,23 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from asktell.space.constraints import Allowed, Limit, Linear
+from asktell.space.constraints import AtMost, Limit, Linear
 from asktell.space.descriptors import Descriptors
-from asktell.space.parameters import Choice, Integer, Real
+from asktell.space.parameters import Choice, Integer, Real, Unset
 from asktell.space.space import Space
 from asktell.study.curves import Report
 from asktell.study.definition import Definition, Ruling
+from asktell.study.directions import Target, Way
 from asktell.study.sources import StoredSource
 from asktell.study.storage.base import Entry
 from asktell.study.storage.migration import upgrade_entry
 from asktell.study.trial import NOTHING, Claim, Trial
+from asktell.study.vocabulary import Vocabulary
 from asktell.values import Array, FrozenDict, pack, unpack
 
 VERSION = 2
 Data = dict[str, Any]
-PARTS: dict[str, Any] = {part.__name__.lower(): part for part in (Real, Integer, Choice, Linear, Limit)}
+PARTS: dict[str, Any] = {part.__name__.lower(): part for part in (Real, Integer, Choice, Linear, AtMost, Limit)}
 POOL_DTYPE = "<f8"  # little-endian float64, whatever the machine
 TRIAL_DEFAULTS = {field.name: field.default for field in attrs.fields(Trial) if field.name != "curve"}
 TIMES = ("started", "finished")
@@ -33,6 +35,8 @@ def _convert_values(fields: Data, convert: Callable[[Any], Any]) -> Data:
     """Packs or unpacks, in place, the choices among a parameter's fields."""
     if "values" in fields:
         fields["values"] = list(map(convert, fields["values"]))
+    if "earlier" in fields:
+        fields["earlier"] = convert(fields["earlier"])
     if "when" in fields:
         fields["when"] = {name: list(map(convert, values)) for name, values in fields["when"].items()}
     return fields
@@ -41,6 +45,8 @@ def _convert_values(fields: Data, convert: Callable[[Any], Any]) -> Data:
 def _dump_part(part: Any) -> Data:
     stored = attrs.filters.exclude("withdrawn")  # replaying the journal finds those
     fields = attrs.asdict(part, recurse=False, filter=stored)
+    if fields.get("earlier") is Unset.UNSET:
+        del fields["earlier"]
     if descriptors := fields.pop("descriptors", None):
         fields["descriptors"] = descriptors.coordinates
     return _convert_values({"type": type(part).__name__.lower(), **fields}, pack)
@@ -70,17 +76,32 @@ def _convert_source(fields: Data, convert: Callable[[Any], Any]) -> Data:
     return fields | {"params": {name: converted(values) for name, values in fields["params"].items()}}
 
 
+def _convert_ways(direction: Any, convert: Callable[[Any], Any]) -> Any:
+    return (
+        {name: convert(way) for name, way in direction.items()} if isinstance(direction, dict) else convert(direction)
+    )
+
+
+def _dump_way(way: Way) -> Any:
+    return way.value if isinstance(way, Target) else way
+
+
+def _load_way(data: Any) -> Way:
+    return data if isinstance(data, str) else Target(data)
+
+
 def _dump_definition(definition: Definition) -> Data:
     table = definition.space.table
     return {
         "parameters": {name: _dump_part(parameter) for name, parameter in definition.space.by_name.items()},
         "pool": None if table is None else _dump_pool(table),
-        "direction": definition.direction,
-        "constraints": [_dump_part(item) for item in definition.constraints if not isinstance(item, Allowed)],
+        "direction": _convert_ways(definition.direction, _dump_way),
+        "constraints": [_dump_part(item) for item in definition.stored_constraints],
         "rule_count": definition.rule_count,
         "seed": definition.seed,
         "strategy": definition.strategy,
         "sources": [_convert_source(attrs.asdict(source, recurse=False), pack) for source in definition.sources],
+        "vocabulary": attrs.asdict(definition.vocabulary),
     }
 
 
@@ -90,6 +111,8 @@ def _load_definition(data: Data) -> Definition:
     table = None if pool is None else _load_pool(pool, len(parameters))
     constraints = [_load_part(fields) for fields in data.pop("constraints")]
     sources = tuple(StoredSource(**_convert_source(fields, unpack)) for fields in data.pop("sources", ()))
+    data["vocabulary"] = Vocabulary(**data.get("vocabulary", {}))
+    data["direction"] = _convert_ways(data["direction"], _load_way)
     return Definition(space=Space(parameters, table), constraints=constraints, sources=sources, **data)
 
 

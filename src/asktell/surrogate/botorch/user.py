@@ -55,6 +55,9 @@ class UserModel:
         cls, make: Callable[..., Model], observations: Observations, context: Context, device: str
     ) -> "UserModel | None":
         """Calls the user's function. None, with a warning the first time, if its fit fails."""
+        observations = observations.select(np.isfinite(observations.Y).all(1))  # BoTorch's models take no NaN
+        if not len(observations):
+            return None
         outputs = [Standardize.fit(y) for y in observations.Y.T]
         seen = ModelContext.of(context, transformed(observations, outputs), device)
         extra = {"context": seen} if "context" in inspect.signature(make).parameters else {}

@@ -13,6 +13,10 @@ from asktell.values import number
 SAMPLE_ROWS = 10_000  # enough to show a column's decimal mark
 
 
+class NotANumber(InvalidValue):
+    """A cell holds text where a number belongs."""
+
+
 class NumberReader:
     """Reads the cells of a sheet's numeric columns.
 
@@ -46,7 +50,7 @@ class NumberReader:
             return number(cell, "The cell")
         found = readings(digits(cell))
         if not found:
-            raise InvalidValue(f"{cell!r:.80} is not a number. Write digits only, without units or comments.")
+            raise NotANumber(f"{cell!r:.80} is not a number. Write digits only, without units or comments.")
         values = list(found.values())
         if len(set(values)) == 1 or math.isnan(values[0]):
             return values[0]

@@ -1,7 +1,7 @@
 """Finding the tables in a file."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from asktell.tables.formats.cells import fold, legible
 from asktell.tables.formats.csv_file import hides_rows, read_csv
 from asktell.tables.formats.findings import Finding
 from asktell.tables.formats.grid import Grid, Header, find_header
+from asktell.values import FrozenDict
 
 IN_MEMORY = "The table"
 
@@ -64,13 +65,18 @@ class Sheet:
         return hides_rows(cell, self.separator, self.frame.shape[1])
 
 
-def read_sheets(table: Any, expected: Sequence[str]) -> list[Sheet]:
-    """The tables of a DataFrame or file, the likeliest first. Columns spelt much like `expected` get those names."""
+def read_sheets(table: Any, expected: Sequence[str], aliases: Mapping[str, str] = FrozenDict()) -> list[Sheet]:
+    """The tables of a DataFrame or file, the likeliest first. Columns spelt much like `expected` get those names.
+
+    So do those spelt much like one of their `aliases`.
+    """
+    names = {**aliases, **{name: name for name in expected}}
+    expected = list(names)
     if isinstance(table, pd.DataFrame):
         indexed = [name for name in table.index.names if name in expected and name not in table]
         unindexed = table.reset_index(indexed) if indexed else table
         numbered = unindexed.set_axis(range(1, len(table) + 1))
-        return [_named(Sheet(IN_MEMORY, numbered), expected)]
+        return [_named(Sheet(IN_MEMORY, numbered), names)]
     if not isinstance(table, str | os.PathLike):
         raise InvalidType(f"Expected a DataFrame, or the path of a CSV or xlsx file, not {table!r:.80}.")
     path = Path(table).expanduser()
@@ -78,7 +84,7 @@ def read_sheets(table: Any, expected: Sequence[str]) -> list[Sheet]:
     found.sort(key=lambda pair: pair[1].merit, reverse=True)
     if not (found and found[0][1].width):
         raise InvalidValue(f"{path} is empty. It needs a header row, and a row per experiment.")
-    return [_named(_below(header, grid), expected) for grid, header in found if any(map(_is_filled, grid.rows))]
+    return [_named(_below(header, grid), names) for grid, header in found if any(map(_is_filled, grid.rows))]
 
 
 def unread(sheets: Iterable[Sheet]) -> list[Finding]:
@@ -140,11 +146,11 @@ def _numbers_the_rows(column: pd.Series) -> bool:
     return all(str(cell).strip().isdecimal() for cell in column.dropna())
 
 
-def _named(sheet: Sheet, expected: Sequence[str]) -> Sheet:
-    """The sheet with its columns spelt as expected, and each only once."""
-    by_folded = {fold(legible(name)): name for name in reversed(expected)}
+def _named(sheet: Sheet, expected: Mapping[str, str]) -> Sheet:
+    """The sheet with its columns under the names that they are expected to stand for, and each only once."""
+    by_folded = {fold(legible(header)): name for header, name in reversed(list(expected.items()))}
     names = pd.Index(
-        [name if name in expected else by_folded.get(fold(name), str(name).strip()) for name in sheet.frame],
+        [expected[name] if name in expected else by_folded.get(fold(name), str(name).strip()) for name in sheet.frame],
         dtype=object,
     )
     repeated = names.duplicated()
