@@ -2,7 +2,7 @@
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from functools import cache, partial
 from multiprocessing import get_context
 
 import numpy as np
@@ -13,14 +13,16 @@ from benchmarks.quality import FIRST_SEED, pooled_saving, ratio
 
 TARGET_BUDGET = 60
 TOLERANCE = 0.01  # of the outcome's range
-INGREDIENT_BUDGET = {8: 60, 20: 100}
+INGREDIENT_BUDGET = {8: 40, 20: 60}
 PLATE = 8
 PLATES = 5
 FLOOR = 0.02  # of the way from the best to the median, as on the tables
 
 
-def landscape(dim, rng):
+@cache
+def landscape(dim, seed):
     """A random smooth function on the unit cube, from 0 to 1 over a large sample."""
+    rng = np.random.default_rng([seed, 1])
     frequencies = rng.normal(0, 6 / dim**0.5, (dim, 30))
     phases = rng.uniform(0, 2 * np.pi, 30)
     weights = rng.normal(size=30)
@@ -43,7 +45,7 @@ def values(trial):
 def evaluations_to_target(way, dim, seed):
     one_thread()
     rng = np.random.default_rng(seed)
-    f = landscape(dim, rng)
+    f = landscape(dim, seed)
     aim = rng.uniform(0.1, 0.9)
     optimizer = Optimizer(cube(dim), direction=Target(aim) if way == "Target" else "minimize", seed=seed)
     for count in range(1, TARGET_BUDGET):
@@ -114,7 +116,7 @@ def _plate(optimizer, way):
 
 def plate_curve(way, dim, seed):
     one_thread()
-    f = landscape(dim, np.random.default_rng(seed))
+    f = landscape(dim, seed)
     optimizer = Optimizer(cube(dim), seed=seed)
     told = [optimizer.tell(trial, f(values(trial))) for _ in range(PLATES) for trial in _plate(optimizer, way)]
     return _losses(2 * np.array([trial.value for trial in told]))

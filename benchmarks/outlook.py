@@ -78,7 +78,9 @@ def main():
     print(bins.agg(forecasts=("gained", "size"), said=("chance", "mean"), happened=("gained", "mean")).round(3))
     for margin, rows in frame.groupby("margin"):
         ours, rule = (np.mean((chance - rows["gained"]) ** 2) for chance in (rows["chance"], rule_of_thumb(rows)))
-        print(f"Margin {margin}: Brier score {ours:.3f}, and {rule:.3f} by the rule")
+        print(f"Margin {margin}: Brier score {ours:.3f}, and {rule:.3f} by a rule for that margin")
+    ours, rule = (np.mean((chance - frame["gained"]) ** 2) for chance in (frame["chance"], rule_of_thumb(frame)))
+    print(f"All margins: Brier score {ours:.3f}, and {rule:.3f} by one rule for all")
     print(f"Mean gain: {frame['expected'].mean():.3f} expected, {frame['gain'].mean():.3f} real")
 
 

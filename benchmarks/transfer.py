@@ -1,4 +1,4 @@
-"""What earlier studies and descriptors save: python -m benchmarks.transfer sources|descriptors"""
+"""What earlier studies and descriptors save: python -m benchmarks.transfer sources|functions|descriptors"""
 
 import argparse
 import math
@@ -10,7 +10,7 @@ import pandas as pd
 
 from asktell import Choice, Optimizer
 from asktell.comparison.runs import new_optimizer, run
-from benchmarks import peers, tables
+from benchmarks import functions, peers, tables
 from benchmarks.curves import Store, losses_of, one_thread, trials_of
 from benchmarks.quality import FIRST_SEED, interleaved, print_tables
 
@@ -59,6 +59,23 @@ def source_curve(name, task, seed):
     return losses_of(case, run(problem, case.wrap(contestant), BUDGET, 1, seed))
 
 
+def function_curve(name, function, seed):
+    """100 evaluations of a classic, from a cold start or with five sources that are "negated" or "unrelated"."""
+    one_thread()
+    case = functions.classic(function, seed, budget=100)
+    problem = case.problem
+    if name == "auto-cold":
+        return losses_of(case, trials_of("auto", case, seed))
+    sampler = Optimizer(problem.space, strategy="random", seed=seed)
+    sources = []
+    for _ in range(5):
+        points = [trial.params for trial in sampler.ask(SOURCE_RESULTS)]
+        values = np.array([problem.f(**point) for point in points])
+        values = -values if "negated" in name else np.random.default_rng(seed).permutation(values)
+        sources.append(pd.DataFrame(points).assign(value=values))
+    return losses_of(case, run(problem, Optimizer(problem.space, seed=seed, learn_from=sources), 100, 1, seed))
+
+
 DESCRIBED = {
     "arylation": (
         tables.TABLES["tune"]["laboratory"]["arylation"],
@@ -94,7 +111,7 @@ def descriptor_curve(name, task, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", choices=["sources", "descriptors"])
+    parser.add_argument("suite", choices=["sources", "functions", "descriptors"])
     parser.add_argument("--tune", action="store_true", help="use the tasks and seeds that are for tuning")
     parser.add_argument("--ours", nargs="*", help="such as auto-random-5, auto-optimized-1 or auto-noise")
     parser.add_argument("--against", nargs="*", help="such as auto-cold, optuna-gp-random-5 or auto-names")
@@ -105,6 +122,9 @@ def main():
     if options.suite == "sources":
         tasks = {family: {name: (part, family, name) for name in _tasks(part, family)} for family in FAMILIES}
         measure, ours, against = source_curve, ["auto-random-5"], ["auto-cold", "optuna-gp-random-5"]
+    elif options.suite == "functions":
+        tasks = {"classics": {name: name for name in functions.CLASSICS}}
+        measure, ours, against = function_curve, ["auto-negated-5", "auto-unrelated-5"], ["auto-cold"]
     else:
         tasks = {name: {name: name} for name in DESCRIBED}
         measure, ours, against = descriptor_curve, ["auto-descriptors", "auto-noise"], ["auto-names"]
@@ -123,6 +143,9 @@ def main():
             each.complete(interleaved(families), options.workers, measure=measure)
         print(f"\n{name}:")
         print_tables(families, store, others)
+        for label, theirs in others.items():
+            ends = [np.mean([each.curves[key][-1] for key in interleaved(families)]) for each in (store, theirs)]
+            print(f"Final regret, with its floor: {np.exp(ends[0] - ends[1]):.2f} times that of {label}")
 
 
 if __name__ == "__main__":

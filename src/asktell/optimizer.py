@@ -405,7 +405,7 @@ class Optimizer:
         file = OutFile(self._study, Path(path))
         earlier = self.pending if pending else []
         count = whole(n, "n", least=0)
-        predict = self._predictor.forecaster()  # the models are fitted now, and not while the study is locked
+        predict = self._predictor.estimator()  # the models are fitted now, and not while the study is locked
 
         def deliver(new: list[Trial]) -> None:
             file.write(earlier + new, predictions=predict([trial.params for trial in earlier + new]))

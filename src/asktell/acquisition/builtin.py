@@ -14,6 +14,7 @@ from asktell.values import Array
 FRONT_MARGIN = 0.3  # by this share of the front's extent,
 RESULTS_MARGIN = 0.2  # this share of the way on to the worst result,
 LEAST_MARGIN = 1e-6  # and a little, for a front of one point
+TARGET_AMBITION = 0.1  # only a result within this share of the best distance counts, so the search aims to hit
 
 
 def _hypervolume(surrogate: IndependentProcesses, beta: float | None = None) -> Score:
@@ -37,12 +38,14 @@ def expected_improvement(surrogate: IndependentProcesses, unbelieved: Array, aug
     (process,) = surrogate.processes
     estimates = np.where(surrogate.observations.feasible, surrogate.fitted[:, 0], -np.inf)
     best = float(estimates.max())
+    (target,) = surrogate.targets
+    level = best if target is None else TARGET_AMBITION * best
     sem = float(surrogate.observations.sem[estimates.argmax(), 0])
     noise = process.noise if math.isnan(sem) else sem**2
 
     def function(X: Tensor) -> Tensor:
         mean, sigma = process.marginals(X)
-        return log_gain(mean, sigma, best, surrogate.targets[0], noise if augmented else 0)
+        return log_gain(mean, sigma, level, target, noise if augmented else 0)
 
     return Score(function, is_log=True)
 

@@ -119,7 +119,7 @@ class Source:
         name: What to call it.
         X: The points (n x dim), which may lie outside the cube.
         shared: A mask of the columns that it has. The others hold 0.5.
-        Y: The objectives, as normal scores of their ranks; NaN where not measured. Higher is better.
+        Y: The objectives, as standardized scores of their ranks; NaN where not measured. Higher is better.
         margins: The same for each bound of each `Limit`, with 0 at the bound.
         sides: As for `Observations`.
     """

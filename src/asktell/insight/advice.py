@@ -34,5 +34,5 @@ def advise(predictor: Predictor, n: int, margin: float) -> Advice:
     if not predictor.can_recommend():
         return Advice([], None, suspects)
     trials = predictor.recommendations()
-    predictions = predictor.forecaster()([trial.params for trial in trials])
+    predictions = predictor.estimator()([trial.params for trial in trials])
     return Advice(list(zip(trials, predictions, strict=True)), predictor.outlook(n, margin), suspects)

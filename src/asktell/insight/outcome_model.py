@@ -9,7 +9,7 @@ import torch
 from scipy import special
 
 from asktell.context import Context
-from asktell.context.normalizer import Normalizer
+from asktell.context.normalizer import HUGE, Normalizer
 from asktell.context.observations import Observations
 from asktell.surrogate.base import Surrogate
 from asktell.surrogate.builtin import IndependentProcesses
@@ -189,19 +189,17 @@ class OutcomeModel:
         """The modelled points, their results, and their trials' ids."""
         return self._seen.X, self._in_user_units(self._seen.Y[:, self._column]), self._seen.ids
 
-    def draw(self, held: Array, new: Array, count: int, rng: np.random.Generator) -> Array:
-        """Joint draws from the built-in model, at some tried points and then at new ones (count x points)."""
+    def draw(self, X: Array, count: int, rng: np.random.Generator) -> Array:
+        """Joint draws from the built-in model, without noise (count x points)."""
         assert isinstance(self._surrogate, IndependentProcesses)
         (process,) = self._surrogate.processes
         with isolated(len(self._seen)), torch.no_grad():
-            mean, covariance = (
-                part[0].numpy() for part in process.joint(torch.as_tensor(np.vstack([held, new]))[None])
-            )
+            mean, covariance = (part[0].numpy() for part in process.joint(torch.as_tensor(X)[None]))
         deviations = rng.multivariate_normal(
             np.zeros(len(mean)), covariance, count, check_valid="ignore", method="eigh"
         )
         z = mean + deviations * np.sqrt(self._freedom / rng.chisquare(self._freedom, (count, 1)))
-        return self._in_user_units(z)
+        return self._in_user_units(z).clip(-HUGE, HUGE)
 
     def left_out(self, level: float = 0.9) -> Estimates:
         """Each modelled result, as the built-in model predicts it from the others."""

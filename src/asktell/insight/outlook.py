@@ -1,10 +1,16 @@
 """What more trials would probably bring: whether to stop.
 
-The next trials are planned as a batch. Their results and those of the recommended trials are drawn together from the
-models, many times over, and each draw's gain is counted. Wilson (2024) stops by such draws too.
+Two forecasts are mixed. The *models'*: the next trials are planned as a batch, and their results are drawn many times
+over, with those of the recommended trials (compare Wilson, 2024). On real measurements that promises far too much. So,
+unless the models have shown that they can rank good results, most of the weight goes to the study's *record*:
+
+    P(gain > margin) = 1 / (1 + (age / (HALF_AGE n))^AGEING) / (1 + margin age / (LEAD_AGE lead))^2
+
+`age` counts the trials so far, and `lead` is how far the best results stand above the others.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import attrs
@@ -14,7 +20,8 @@ from asktell.context import Context
 from asktell.insight.front import dominated_volume
 from asktell.strategies.auto import Auto
 from asktell.study.definition import Definition
-from asktell.study.directions import merit
+from asktell.study.directions import Way, merit
+from asktell.study.trial import Trial
 from asktell.values import Array
 
 if TYPE_CHECKING:
@@ -23,6 +30,18 @@ if TYPE_CHECKING:
 MAX_AHEAD = 200  # trials; the models cannot see farther
 DRAWS = 1000  # which puts a chance within about 3 in 100
 REFERENCE_MARGIN = 0.1  # of the results' range: the hypervolume is counted from this far beyond the worst
+LEADERS = 5  # results that count as the best few
+USUAL = 0.8  # the share of the results that are not counted as outright bad
+# These were fitted to the tables and functions for tuning in benchmarks/:
+HALF_AGE = 2  # n more trials have an even chance after this many times n
+AGEING = 1.7  # how steeply that falls
+LEAD_AGE = 12  # the age at which a gain is about as large as the lead; later ones are smaller
+FRESH_AGE = 25  # a study whose last trial was its best counts as no older than this,
+STALE_AGEING = 3  # and each trial since then as this many
+LEAST_CREDIT = 0.06  # the weight of the models' forecast,
+CREDIBLE = (0.95, 0.99)  # which rises to 1 over these rank correlations
+
+Models = Mapping[str, "OutcomeModel"]
 
 
 @attrs.frozen
@@ -62,23 +81,79 @@ def planned(context: Context, n: int) -> Array:
     return np.vstack([pending, Auto().propose(context, count)]) if count else pending
 
 
-def gains(definition: Definition, model_of: Callable[[str], "OutcomeModel"], held: Array, new: Array) -> Array:
-    """In each draw, what the points `new` add to those `held`. It is negative where they are worse."""
-    rng = np.random.default_rng(0)
-    draws = {name: model_of(name).draw(held, new, DRAWS, rng) for name in definition.outcomes}  # draws x points
-    merits = definition.merits(np.stack([draws[name] for name in definition.objectives], -1))
-    passes = np.ones(merits.shape[:2], bool)
-    for name, side, bound in definition.bounds:
-        passes[:, len(held) :] &= side * (draws[name][:, len(held) :] - bound) >= 0
-    if len(definition.objectives) == 1:
-        values = np.where(passes, merits[..., 0], -np.inf)
-        return values[:, len(held) :].max(1, initial=-np.inf) - values[:, 0]
-    reference = _reference(definition, model_of)
-    before = np.array([dominated_volume(Y[: len(held)], reference) for Y in merits])
-    after = np.array([dominated_volume(Y[kept], reference) for Y, kept in zip(merits, passes, strict=True)])
-    return (after - before) / (before.mean() or 1)
+def forecast(
+    definition: Definition, models: Models, held: Sequence[Trial], new: Array, margin: float
+) -> tuple[float, float]:
+    """The chance that the points `new` add more than `margin` to the trials `held`, and what they are expected to add."""
+    if not len(new):
+        return 0.0, 0.0
+    record = _Record(definition, models, held)
+    gains = record.drawn_gains(new).clip(0, record.most)
+    weight = min(_credit(models[name], way) for name, way in definition.objectives.items())
+    any_gain = 1 / (1 + (record.age / (HALF_AGE * len(new))) ** AGEING)
+    size = min(record.lead * LEAD_AGE / record.age, record.most / 2)
+    enough = (size / (size + margin)) ** 2 if size and margin < record.most else 0.0
+    chance = weight * np.mean(gains > margin) + (1 - weight) * any_gain * enough
+    return float(chance), float(weight * gains.mean() + (1 - weight) * any_gain * size)
 
 
-def _reference(definition: Definition, model_of: Callable[[str], "OutcomeModel"]) -> Array:
-    results = [merit(way, model_of(name).observations()[1]) for name, way in definition.objectives.items()]
-    return np.array([y.min() - REFERENCE_MARGIN * (np.ptp(y) or 1) for y in results])
+def _credit(model: "OutcomeModel", way: Way) -> float:
+    """The weight of a model's forecast, by how well it ranks the better half of the results, each from the others."""
+    results = merit(way, model.observations()[1])
+    better = np.argsort(-results)[: len(results) // 2]
+    if len(better) < 2 * LEADERS or not np.ptp(results[better]):
+        return LEAST_CREDIT
+    ranks = np.argsort(np.argsort([results[better], merit(way, model.left_out().mean)[better]]))
+    return float(np.interp(np.corrcoef(ranks)[0, 1], CREDIBLE, (LEAST_CREDIT, 1)))
+
+
+class _Record:
+    """Where a study stands. Gains are in its objective's units, or are shares of the hypervolume.
+
+    Attributes:
+        age: The number of results; less, while the best is recent.
+        lead: The geometric mean of the best result's leads over the best few and over the usual ones.
+        most: The largest gain that is credible.
+    """
+
+    def __init__(self, definition: Definition, models: Models, held: Sequence[Trial]) -> None:
+        self._definition = definition
+        self._models = models
+        self._held = definition.space.encode([trial.params for trial in held])
+        estimates = [models[name].estimates() for name in definition.objectives]
+        ids = np.array([key for key in estimates[0] if all(key in by_id for by_id in estimates)], dtype=int)
+        Y = definition.merits(np.array([[by_id[key] for by_id in estimates] for key in ids]).reshape(len(ids), -1))
+        best = definition.merits(np.array([[t.outcomes[name] for name in definition.objectives] for t in held]))
+        is_held = np.isin(ids, [trial.id for trial in held])
+        best = Y[is_held] if is_held.any() else best
+        Y = np.vstack([best, Y[~is_held]])
+        since = np.sum(ids > max(trial.id for trial in held))
+        self.age = min(len(Y), FRESH_AGE + STALE_AGEING * since)
+        self._reference = Y.min(0) - REFERENCE_MARGIN * np.where(np.ptp(Y, axis=0), np.ptp(Y, axis=0), 1)
+        if Y.shape[1] == 1:
+            gaps = np.unique(best.max() - Y[Y <= best.max()])
+            self.lead = math.sqrt(gaps[:LEADERS][-1] * np.quantile(gaps, USUAL))
+            self.most = float(-best.max() if definition.targets else np.ptp(Y))
+        else:
+            behind = [y for y in Y[len(best) :] if (best >= y).all(1).any()]
+            next_best = dominated_volume(np.array(behind), self._reference)
+            self.lead = math.sqrt(max(1 - next_best / dominated_volume(best, self._reference), 0))
+            self.most = 1.0
+
+    def drawn_gains(self, new: Array) -> Array:
+        """In each draw from the models, what these points add. It is negative where they are worse."""
+        definition = self._definition
+        count = len(self._held)
+        rng = np.random.default_rng(0)
+        X = np.vstack([self._held, new])
+        draws = {name: self._models[name].draw(X, DRAWS, rng) for name in definition.outcomes}  # draws x points
+        merits = definition.merits(np.stack([draws[name] for name in definition.objectives], -1))
+        passes = np.ones(merits.shape[:2], bool)
+        for name, side, bound in definition.bounds:
+            passes[:, count:] &= side * (draws[name][:, count:] - bound) >= 0
+        if len(definition.objectives) == 1:
+            values = np.where(passes, merits[..., 0], -np.inf)
+            return values[:, count:].max(1) - values[:, 0]
+        before = np.array([dominated_volume(Y[:count], self._reference) for Y in merits])
+        after = np.array([dominated_volume(Y[kept], self._reference) for Y, kept in zip(merits, passes, strict=True)])
+        return (after - before) / (np.median(before) or 1)

@@ -13,7 +13,7 @@ from asktell.context.normalizer import Normalizer
 from asktell.context.observations import Observations
 from asktell.errors import InvalidValue, unknown, warn
 from asktell.insight import front
-from asktell.insight.outlook import MAX_AHEAD, Outlook, gains, planned
+from asktell.insight.outlook import MAX_AHEAD, Outlook, forecast, planned
 from asktell.space.points import first_of_each
 from asktell.study.snapshot import build_context, current_normalizer
 from asktell.study.study import Study
@@ -150,17 +150,17 @@ class Predictor:
         X = space.encode([space.complete(space.accept(params)[0])])
         return {name: Prediction(*(float(part[0]) for part in self.model(name).predict(X, level))) for name in names}
 
-    def forecaster(self) -> Callable[[Sequence[Mapping[str, Any]]], list[dict[str, Prediction]]]:
+    def estimator(self) -> Callable[[Sequence[Mapping[str, Any]]], list[dict[str, Prediction]]]:
         """A function from trials' points to their estimates by `modelled` outcome. It does not touch the study."""
         models = {name: self.fitted(name) for name in self.modelled()}
         space = self._study.definition.space
 
-        def forecast(points: Sequence[Mapping[str, Any]]) -> list[dict[str, Prediction]]:
+        def predictions(points: Sequence[Mapping[str, Any]]) -> list[dict[str, Prediction]]:
             X = space.encode(points)
             rows = {name: np.column_stack(model.predict(X)).tolist() for name, model in models.items() if len(X)}
             return [{name: Prediction(*rows[name][i]) for name in rows} for i in range(len(X))]
 
-        return forecast
+        return predictions
 
     def trust(self) -> dict[str, dict[str, float]]:
         """By source and objective, its weight. It has none until there are results to judge it by."""
@@ -234,7 +234,7 @@ class Predictor:
         with self._study.reading():
             definition = self._study.definition
             context = build_context(self._study, {}, {}, {})
-        held = definition.space.encode([trial.params for trial in recommended])
-        drawn = gains(definition, self._built_in.fitted, held, planned(context, int(n)))
+        models = {name: self._built_in.fitted(name) for name in definition.outcomes}
+        chance, gain = forecast(definition, models, recommended, planned(context, int(n)), margin)
         objective = definition.outcomes[0] if len(definition.objectives) == 1 else None
-        return Outlook(float(np.mean(drawn > margin)), float(drawn.clip(0).mean()), int(n), margin, objective)
+        return Outlook(chance, gain, int(n), margin, objective)

@@ -12,7 +12,7 @@ from asktell.values import Array
 
 LEADERS = 5  # of each source's results, around which candidates are drawn
 CANDIDATES = 512  # near those, and as many again anywhere
-VIOLATION_COST = 3  # in normal scores of the objective, for each by which a source's limit is missed
+VIOLATION_COST = 3  # in scores of the objective, for each by which a source's limit is missed
 CONSENSUS = 0.3  # the weight of a point's mean score, beside what it adds to each source's best so far
 SPACING = 0.2  # from tried points, in the unit cube: a nearer one would teach little
 

@@ -9,8 +9,7 @@ from asktell.strategies.sampling import admitted, sobol_points
 from asktell.values import Array
 
 MIN_DESIGN = 2  # one result has no scale
-BORROWED = 3  # first points that are taken from the sources, if there are any
-SOURCED_DESIGN = 6  # in all: the others lie elsewhere, to show how far the sources can be trusted
+BORROWED = 4  # with sources, the design is this many of their best points; more, or others, gained nothing
 MAX_DESIGN = 10  # from here on even a poor model chooses better than chance
 
 
@@ -46,7 +45,9 @@ def design_then(
 def _size(context: Context, centre: bool) -> int:
     """A point per parameter, or per value of the longest unordered choice."""
     if context.sources:
-        return SOURCED_DESIGN
+        return BORROWED
+    if context.complete.has_target.all():
+        return MIN_DESIGN  # a whole surface meets a target, and a slope already points to it
     levels = context.space.sizes[context.space.categorical].max(initial=0)
     return int(min(max(MIN_DESIGN + centre, context.dim + centre, levels), MAX_DESIGN))
 

@@ -44,7 +44,9 @@ class StoredSource:
             return np.array(self.outcomes.get(name, [None] * len(self)), dtype=float)[rows]
 
         scores = [
-            _normal_scores(definition.sign(name) * measured(name), origin=definition.targets.get(name))
+            _normal_scores(measured(name), definition.targets[name])
+            if name in definition.targets
+            else _exponential_scores(definition.sign(name) * measured(name))
             for name in definition.objectives
         ]
         Y, sides = folded(np.array(scores).T, definition.has_target)
@@ -67,17 +69,20 @@ class StoredSource:
         return X, shared
 
 
-def _normal_scores(values: Array, origin: float | None = None) -> Array:
-    """Ranks as a standard normal's quantiles (Salinas et al., 2020), less that of `origin`. NaN stays.
+def _quantiles(values: Array, at: Any) -> Any:
+    """Where some numbers rank among the values, between 0 and 1. No scale, skew or outlier is left in that."""
+    known = np.sort(values[np.isfinite(values)])
+    ranks = (np.searchsorted(known, at, "left") + np.searchsorted(known, at, "right")) / 2
+    return np.where(np.isfinite(at), (ranks + 0.5) / (len(known) + 1), np.nan)
 
-    No scale, skew or outlier of the source's is left in them.
-    """
+
+def _exponential_scores(values: Array) -> Array:
+    """Ranks with mean 0 and variance 1, spread out at the top: how the poor results differ matters little."""
+    return -np.log(1 - _quantiles(values, values)) - 1
+
+
+def _normal_scores(values: Array, origin: float) -> Array:
+    """Ranks as a standard normal's quantiles (Salinas et al., 2020), less that of `origin`."""
     from scipy.special import ndtri
 
-    known = np.sort(values[np.isfinite(values)])
-
-    def scores(at: Any) -> Any:
-        ranks = (np.searchsorted(known, at, "left") + np.searchsorted(known, at, "right")) / 2
-        return ndtri((ranks + 0.5) / (len(known) + 1))
-
-    return np.where(np.isfinite(values), scores(values) - (0 if origin is None else scores(origin)), np.nan)
+    return ndtri(_quantiles(values, values)) - ndtri(_quantiles(values, origin))

@@ -10,7 +10,7 @@ from torch import Tensor
 from asktell.space.space import Space
 from asktell.values import Array
 
-PRIOR_WEIGHT = 0.7  # of the sources' mean prediction: related problems agree about this well
+PRIOR_WEIGHT = 0.4  # of the sources' mean prediction: related problems agree about this well
 
 
 class _Lookup(NamedTuple):

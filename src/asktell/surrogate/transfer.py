@@ -1,6 +1,6 @@
 """Learning from sources: a model of each gives a feature, and the study's own model weighs those features.
 
-With m the S sources' predicted normal scores at a point, and a their mean:
+With m the S sources' predicted scores at a point, and a their mean:
 
     z = PRIOR_WEIGHT a + common a + sum(own_s m_s) / sqrt(S) + the usual process
 
