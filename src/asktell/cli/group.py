@@ -1,5 +1,6 @@
 """What all commands share: how arguments arrive, and how text, warnings, errors and Ctrl-C reach the terminal."""
 
+import gc
 import io
 import sys
 import warnings
@@ -10,6 +11,7 @@ import click
 from asktell.errors import AsktellError
 
 INTERRUPTED = 130  # the status that shells give to Ctrl-C
+COLLECT_AFTER = 200_000  # new objects. At Python's 700, a fifth of the time to import torch goes on seeking garbage
 
 
 class Group(click.Group):
@@ -18,6 +20,7 @@ class Group(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> Any:
         """Reads the command line and runs it."""
         _write_any_character()
+        gc.set_threshold(COLLECT_AFTER)
         # On Windows click would expand *, ~ and variables, even in the quoted arguments of a user's program.
         return super().main(*args, **{**kwargs, "windows_expand_args": False})
 

@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 import attrs
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from asktell.search.moves import Box, level_moves, newton_moves, perturb
+from asktell.space.points import distances
 from asktell.space.region import Region
 from asktell.values import Array
 
@@ -44,7 +44,7 @@ class Landscape:
 
 def is_clear(X: Array, pending: Array) -> Array:
     """A mask of the points that keep their distance from all pending ones."""
-    return cdist(X, pending).min(1) > SPACING if len(pending) else np.ones(len(X), bool)
+    return distances(X, pending).min(1) > SPACING if len(pending) else np.ones(len(X), bool)
 
 
 def maximize(

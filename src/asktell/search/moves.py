@@ -67,24 +67,24 @@ def perturb(space: Space, box: Box, incumbents: Array, n: int, rng: np.random.Ge
 def level_moves(region: Region, starts: Array, rng: np.random.Generator) -> Array:
     """Each start with one discrete parameter changed (starts x moves x dim)."""
     space = region.space
-    columns: list[int] = []
-    values = []
-    for column in space.discrete:
+    if not space.discrete:
+        return np.empty((len(starts), 0, space.dim))
+    columns = np.array([i for i in space.discrete if i not in region.fixed and space.sizes[i] > 1], dtype=int)
+    counts = np.where(space.coarse[columns], space.sizes[columns], len(GRID_STEPS)).astype(int)
+    ends = np.cumsum(counts)
+    chosen = rng.choice(counts.sum(), min(counts.sum(), MAX_LEVEL_MOVES), replace=False)
+    owners = np.searchsorted(ends, chosen, side="right")
+    moves = np.repeat(starts[:, None], len(chosen), axis=1)
+    for owner in np.unique(owners):
+        column = columns[owner]
         parameter = space.parameters[column]
-        if column in region.fixed or parameter.size == 1:
-            continue
+        options = chosen[owners == owner] - ends[owner] + counts[owner]
         if space.coarse[column]:
-            numbers = np.tile(parameter.levels(), (len(starts), 1))
+            numbers = parameter.levels()[options]
         else:
             gap = np.ptp(parameter.bounds) / (parameter.size - 1)
-            numbers = parameter.nearest(parameter.from_unit(starts[:, column, None]) + gap * GRID_STEPS)
-        values.append(parameter.to_unit(numbers))
-        columns += [column] * numbers.shape[1]
-    if not columns:
-        return np.empty((len(starts), 0, space.dim))
-    chosen = rng.permutation(len(columns))[:MAX_LEVEL_MOVES]
-    moves = np.repeat(starts[:, None], len(chosen), axis=1)
-    moves[:, np.arange(len(chosen)), np.array(columns)[chosen]] = np.hstack(values)[:, chosen]
+            numbers = parameter.nearest(parameter.from_unit(starts[:, column, None]) + gap * GRID_STEPS[options])
+        moves[:, owners == owner, column] = parameter.to_unit(numbers)
     return moves
 
 

@@ -82,11 +82,6 @@ class Parameter(ABC):
         """The least and the greatest number."""
 
     @property
-    def features(self) -> Array | None:
-        """What a model sees of each value (values x features), or None if it sees the unit value itself."""
-        return None
-
-    @property
     def has_earlier(self) -> bool:
         """Whether it has been given the value that it had before it was a parameter."""
         return self.earlier is not Unset.UNSET
@@ -330,7 +325,8 @@ class Choice(Parameter):
             return self.descriptors
         from asktell.tables.formats.loose import descriptor_columns  # pandas is slow to import
 
-        return Descriptors.of(descriptor_columns(self.descriptors, self.values)) if self.size > 1 else None
+        columns = descriptor_columns(self.descriptors, self.values) if self.size > 1 else []
+        return Descriptors.of(columns) if columns else None
 
     def is_described_like(self, other: "Choice") -> bool:
         """Whether the two have the same descriptors, or none."""
@@ -370,18 +366,6 @@ class Choice(Parameter):
     @cached_property
     def _withdrawn_entries(self) -> dict[Hashable, tuple[Any, float]]:
         return {_identity(entry[0]): entry for entry in self.withdrawn}
-
-    @cached_property
-    def features(self) -> Array | None:
-        """What a model sees of each value, withdrawn ones last (values x features); None if it is ordered.
-
-        These are indicators, centred, and scaled so that any two values are at distance 1. Any descriptors
-        are blended in.
-        """
-        if self.ordered:
-            return None
-        indicators = (np.eye(self.size + len(self.withdrawn)) - 1 / self.size) / math.sqrt(2)
-        return self.descriptors.blended(indicators) if self.descriptors else indicators
 
     @cached_property
     def numeric(self) -> bool:

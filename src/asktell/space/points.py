@@ -53,3 +53,9 @@ def first_of_each(X: Array) -> Array:
     if len(X) <= 1:
         return np.ones(len(X), bool)
     return PointSet(X).find(X) == np.arange(len(X))
+
+
+def distances(X: Array, Y: Array) -> Array:
+    """Between each row of X and each of Y, to about 1e-8. It spares an ask the import of SciPy."""
+    squares = np.einsum("ij,ij->i", X, X)[:, None] + np.einsum("ij,ij->i", Y, Y) - 2 * X @ Y.T
+    return np.sqrt(np.maximum(squares, 0))

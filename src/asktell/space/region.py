@@ -23,6 +23,9 @@ SPARE_POINTS = 30  # the same for a space's second draw
 MANY_SPARE_POINTS = 1000  # its third draw is four times the need and these, for rules that reject most points
 INTEGER_PROGRAMS = 100  # the last resort: each takes milliseconds, and gives one point
 NEAR_ROWS = 64  # untried rows, at least, among which a refused proposal's replacement is sought
+MAX_SCANNED = 20_000  # rows; among more, a tree finds near ones sooner than measuring them all
+SHORTLIST = 2  # times the rows wanted, from the tree, which knows nothing of categories
+TREE_SLACK = 1.5  # it passes over a branch that can be no more than 2.5 times nearer than what it has
 NEAR_RADII = np.geomspace(1e-3, 1, 128)  # of the steps around a refused proposal, from a nudge to the whole cube
 FAR_POINTS = 256  # drawn anywhere, when none of those steps is admitted
 
@@ -101,12 +104,15 @@ class Region:
         return X[self.admits(X)]
 
     def nearest_rows(self, x: Array, n: int) -> Array:
-        """The `n` pool rows closest to the point `x`, tried or not."""
+        """The `n` pool rows closest to the point `x`, tried or not. In a large pool, a few may be missed."""
         assert self.rows is not None
-        if n >= len(self.rows):
-            return self.rows
-        nearest = np.argpartition(self._distances(self.rows, x), n)[:n]
-        return self.rows[np.sort(nearest)]
+        rows = self.rows
+        if len(rows) > max(MAX_SCANNED, SHORTLIST * n) and not self.fixed:
+            rows = rows[self.space.row_tree.query(x, SHORTLIST * n + 1, eps=TREE_SLACK)[1]]
+        if n >= len(rows):
+            return rows
+        nearest = np.argpartition(self._distances(rows, x), n)[:n]
+        return rows[np.sort(nearest)]
 
     def sample(self, n: int, rng: np.random.Generator, at_least: int | None = None) -> Array:
         """`n` distinct admitted points at random; or as few as `at_least`, if more are hard to find."""
@@ -166,7 +172,7 @@ class Region:
     def _distances(self, X: Array, x: Array) -> Array:
         """|X - x|^2 - |x|^2 = |X|^2 - 2 X.x for each point (n), with different categories 1 apart."""
         distances = X @ (-2 * x)
-        distances += self.space.row_squares if X is self.space.rows else np.einsum("ij,ij->i", X, X)
+        distances += np.einsum("ij,ij->i", X, X)
         for column in np.flatnonzero(self.space.categorical):
             gap = X[:, column] - x[column]
             half_cell = 0.5 / self.space.sizes[column]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from asktell.errors import InvalidType, InvalidValue, unknown
+from asktell.space.features import feature_tables
 from asktell.space.parameters import Choice, Parameter, Range
 from asktell.space.points import PointSet
 from asktell.values import Array, FrozenDict
@@ -17,6 +18,7 @@ MAX_PARAMETERS = 500  # each has a lengthscale to fit and a column in every cand
 MAX_CATEGORIES = 1000  # the model gives each category a column of its own
 FEW_LEVELS = 16  # up to this many, trying every value is cheap and a gradient says little
 INACTIVE = 0.5  # the column of a parameter whose `when` is not met: the middle is nearest to all its values
+TREE_LEAF = 128  # rows; larger leaves make the tree quicker to build, and smaller ones hardly quicker to search
 SAME_LEVEL = 1e-12  # a parent's unit value is this close to the one that its child's `when` lists
 
 
@@ -118,10 +120,16 @@ class Space:
         return PointSet(np.empty((0, self.dim)) if self.rows is None else self.rows)
 
     @cached_property
-    def row_squares(self) -> Array:
-        """The squared length of each row, which every search for the nearest rows needs."""
-        rows = self.row_index.X
-        return np.einsum("ij,ij->i", rows, rows)
+    def features(self) -> dict[int, Array]:
+        """By column, what a model sees of each value of an unordered choice. Of any other it sees the unit value."""
+        return feature_tables(self.parameters)
+
+    @cached_property
+    def row_tree(self) -> Any:
+        """A k-d tree of the rows."""
+        from scipy.spatial import KDTree
+
+        return KDTree(self.row_index.X, leafsize=TREE_LEAF, balanced_tree=False, compact_nodes=False)
 
     def to_unit(self, numbers: Array) -> Array:
         """Rows of numbers in the unit cube."""

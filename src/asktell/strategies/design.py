@@ -9,7 +9,7 @@ from asktell.strategies.sampling import admitted, sobol_points
 from asktell.values import Array
 
 MIN_DESIGN = 2  # one result has no scale
-BORROWED = 4  # with sources, the design is this many of their best points; more, or others, gained nothing
+BORROWED = 4  # first points that are taken from the sources, if there are any
 MAX_DESIGN = 10  # from here on even a poor model chooses better than chance
 
 
@@ -28,13 +28,14 @@ def design_then(
     if not count:
         return model(context, n)
     X = sobol_points(context, count)
-    if centre and not len(tried):
-        X[0] = 0.5
+    first_own = (BORROWED if context.sources else 0) - len(tried)
+    if centre and 0 <= first_own < count:
+        X[first_own] = 0.5
     _cover_levels(context, tried, X)
-    if context.sources and len(tried) < BORROWED:
+    if first_own > 0:
         from asktell.search.portfolio import portfolio
 
-        borrowed = min(count, BORROWED - len(tried))
+        borrowed = min(count, first_own)
         X[:borrowed] = portfolio(context, tried, borrowed, device)
     X = admitted(context, X)
     if count == n:
@@ -43,9 +44,23 @@ def design_then(
 
 
 def _size(context: Context, centre: bool) -> int:
-    """A point per parameter, or per value of the longest unordered choice."""
+    """With sources, their points and one of its own; and then all of its own, if that one has beaten theirs."""
     if context.sources:
-        return BORROWED
+        return BORROWED + (1 if _have_sources_led(context) else _own_size(context, centre))
+    return _own_size(context, centre)
+
+
+def _have_sources_led(context: Context) -> bool:
+    """Whether the borrowed points have done as well as the next, or that is not known yet."""
+    results = context.complete
+    if len(results) <= BORROWED:
+        return True
+    merit = results.select(slice(BORROWED + 1)).merit()
+    return bool(merit[:BORROWED].max() >= merit[BORROWED])
+
+
+def _own_size(context: Context, centre: bool) -> int:
+    """A point per parameter, or per value of the longest unordered choice."""
     if context.complete.has_target.all():
         return MIN_DESIGN  # a whole surface meets a target, and a slope already points to it
     levels = context.space.sizes[context.space.categorical].max(initial=0)

@@ -1,7 +1,7 @@
 """The input transform: from points of the unit cube to the features that kernels see."""
 
 import copy
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,14 +11,6 @@ from asktell.space.space import Space
 from asktell.values import Array
 
 PRIOR_WEIGHT = 0.4  # of the sources' mean prediction: related problems agree about this well
-
-
-class _Lookup(NamedTuple):
-    """A column whose parameter supplies a row of features for each of its values."""
-
-    column: int
-    size: float  # value k lies at (k + 0.5) / size
-    table: Tensor  # values x features
 
 
 class InputTransform:
@@ -36,26 +28,31 @@ class InputTransform:
         self.sources: Any = None
         self.dim = space.dim
         self.coarse = space.coarse
-        tables = {column: parameter.features for column, parameter in enumerate(space.parameters)}
-        numeric = [column for column, table in tables.items() if table is None]
+        numeric = [column for column in range(space.dim) if column not in space.features]
         self._numeric = torch.as_tensor(numeric, dtype=torch.long, device=device)
         self._centre = self.tensor(0.5 if centre is None else centre[numeric])
         self._basis = None if basis is None else self.tensor(basis[np.ix_(numeric, numeric)])
-        self._lookups = [
-            _Lookup(column, space.sizes[column], self.tensor(table))
-            for column, table in tables.items()
-            if table is not None
-        ]
-        looked_up = [np.full(lookup.table.shape[1], lookup.column) for lookup in self._lookups]
+        self._looked_up = list(space.features)
+        self._tables = [self.tensor(table) for table in space.features.values()]
+        self._sizes = self.tensor(space.sizes[self._looked_up])  # value k lies at (k + 0.5) / size
+        self._last_rows = self.tensor(np.array([len(table) - 1 for table in self._tables])).long()
+        looked_up = [np.full(table.shape[1], column) for column, table in space.features.items()]
         self.column = np.concatenate([np.array(numeric, dtype=int), *looked_up])
 
     def tensor(self, array: Array | Tensor | float) -> Tensor:
         """Any numbers, in the model's precision and on its device."""
+        if isinstance(array, np.ndarray) and self.device == "cpu":
+            return torch.from_numpy(array.astype(float, copy=False))  # several times quicker
         return torch.as_tensor(array, dtype=torch.float64, device=self.device)
 
     def by_column(self, by_feature: Array) -> Array:
         """Sums over the features of each column: ... x features -> ... x dim"""
-        return by_feature @ np.eye(self.dim)[self.column] if self._lookups else by_feature
+        if not self._tables:
+            return by_feature
+        columns, starts = np.unique(self.column, return_index=True)
+        sums = np.empty((*by_feature.shape[:-1], self.dim))
+        sums[..., columns[np.argsort(starts)]] = np.add.reduceat(by_feature, np.sort(starts), axis=-1)
+        return sums
 
     def with_sources(self, sources: Any) -> "InputTransform":
         """This transform, with the predictions of some `SourceMeans` as more features."""
@@ -73,14 +70,13 @@ class InputTransform:
         return PRIOR_WEIGHT * F[..., len(self.column) :].mean(-1) if self.sources else 0.0
 
     def _of_parameters(self, X: Tensor) -> Tensor:
-        features = (X[..., self._numeric] if self._lookups else X) - self._centre
+        features = (X[..., self._numeric] if self._tables else X) - self._centre
         if self._basis is not None:
             features = features @ self._basis
-        if not self._lookups:
+        if not self._tables:
             return features
-        blocks = [features]
-        for column, size, table in self._lookups:
-            positions = X.detach()[..., column] * size
-            rows = positions.where(positions != size, size - 1)  # the cube's upper face belongs to the last choice
-            blocks.append(table[rows.long().clamp(0, len(table) - 1)])
-        return torch.cat(blocks, -1)
+        units = X.detach()[..., self._looked_up]
+        rows = (units * self._sizes).long() - (units == 1).long()  # the cube's upper face belongs to the last choice
+        rows = rows.clamp_min(0).minimum(self._last_rows)
+        blocks = [table[row] for table, row in zip(self._tables, rows.unbind(-1), strict=True)]
+        return torch.cat([features, *blocks], -1)

@@ -1,11 +1,11 @@
 """Keeps model work and the caller's global settings from affecting each other."""
 
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
-import scipy.linalg  # noqa: F401  (so that its BLAS is loaded before the controller looks)
 import torch
 from threadpoolctl import ThreadpoolController
 
@@ -16,7 +16,8 @@ _turn = threading.RLock()  # the settings are global
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas(with_scipy: bool) -> ThreadpoolController:
+    """SciPy brings a BLAS of its own, so the controller looks again once that has been imported."""
     return ThreadpoolController().select(internal_api="openblas")
 
 
@@ -51,7 +52,7 @@ def isolated(size: int) -> Iterator[None]:
     """Gradients on, new tensors on the CPU, and threads to suit `size` results; all restored afterwards."""
     with (
         _turn,
-        _blas().limit(limits=1),
+        _blas("scipy.linalg" in sys.modules).limit(limits=1),
         _threads_for(size),
         _cpu_by_default(),
         torch.inference_mode(False),

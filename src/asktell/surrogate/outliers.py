@@ -8,8 +8,8 @@ one more result beside it bears it out.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
+from asktell.space.points import distances
 from asktell.surrogate.fitting import Fitter
 from asktell.surrogate.inputs import InputTransform
 from asktell.surrogate.likelihood import Assumptions
@@ -51,12 +51,12 @@ class Neighbourhoods:
         if len(y) < FEWEST_RESULTS:
             return
         features = inputs(inputs.tensor(X)).numpy(force=True)
-        distances = cdist(features, features)
-        np.fill_diagonal(distances, np.inf)
-        nearest = np.argpartition(distances, range(NEIGHBOURS), axis=1)[:, :NEIGHBOURS]
+        gaps = distances(features, features)
+        np.fill_diagonal(gaps, np.inf)
+        nearest = inputs.tensor(gaps).topk(NEIGHBOURS, largest=False).indices.numpy(force=True)
         self._excess = y - np.sort(y[nearest], axis=1)[:, NEIGHBOURS // 2]
         disagreement = np.abs(y[nearest[:, :WITNESSES]] - y[:, None]).min(1)
-        self.is_doubtful = (distances.min(1) < NEAR) & (disagreement > AGREEMENT * np.abs(self._excess))
+        self.is_doubtful = (gaps.min(1) < NEAR) & (disagreement > AGREEMENT * np.abs(self._excess))
 
     def gross(self) -> Array:
         """The doubtful rows that stand out enough to mislead a search, the farthest first. It takes no model."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from asktell.errors import InvalidValue
+from asktell.errors import InvalidValue, warn
 from asktell.tables.formats.cells import fold, readings
 from asktell.tables.formats.findings import refuse
 from asktell.tables.formats.numbers import NumberReader, digits
@@ -75,7 +75,8 @@ def descriptor_columns(table: Any, values: Sequence[Any]) -> list[Array]:
         for label in classes[classes.duplicated()].unique():
             columns.append((classes == label).astype(float).reindex(labels.index).to_numpy())
     if not any(np.fmax.reduce(column) > np.fmin.reduce(column) for column in columns):
-        raise InvalidValue(f"{sheet.source} has no column in which the choices differ. Add one, or drop descriptors=.")
+        warn(f"{sheet.source} has no column in which the choices differ, so they are told apart by name only.")
+        return []
     return columns
 
 
