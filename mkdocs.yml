@@ -2,7 +2,7 @@ site_name: asktell
 theme: readthedocs
 nav:
   - index.md
-  - Experiments: [spaces.md, constraints.md, failures.md, noise.md, objectives.md, transfer.md]
+  - Experiments: [spaces.md, constraints.md, failures.md, noise.md, objectives.md, outlook.md, transfer.md]
   - Running: [storage.md, workers.md, stopping.md, sheets.md, cli.md, pictures.md, integrations.md]
   - Methods: [strategies.md, auto.md, results.md, speed.md]
   - Look-up: [reference.md, troubleshooting.md, development.md]

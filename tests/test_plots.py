@@ -1,9 +1,13 @@
+import base64
+import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import SQUARE, bowl, loop
 
-from asktell import AsktellError, Choice, Integer, Optimizer, Real, plots
+from asktell import AsktellError, AtMost, Choice, Integer, Limit, Linear, Optimizer, Real, plots
+from asktell.plots.report import report
 
 HOSTILE = "<script>$\\x$"
 
@@ -94,3 +98,51 @@ def test_curves_are_told_apart():
         plots.learning_curves(opt, "acuracy")
     (marks,) = [line for line in plots.progress(opt).axes[0].lines if line.get_label() == "stopped"]
     assert list(marks.get_xdata()) == [3]
+
+
+def formulation(names, *constraints, part):
+    total = Linear(dict.fromkeys(names, 1), low=1, high=1)
+    opt = Optimizer(dict.fromkeys(names, part), constraints=[total, *constraints], strategy="random", seed=0)
+    return loop(opt, lambda **parts: np.dot(list(parts.values()), np.arange(len(names))), 20)
+
+
+@pytest.mark.parametrize(
+    ("names", "more", "part"),
+    [
+        ("abc", [], Real(0, 1, step=0.1)),
+        ("abcd", [], Real(0.05, 0.6)),
+        ("abcde", [AtMost(3, list("abcde"))], Real(0, 1)),
+    ],
+)
+def test_pictures_of_a_mixture_hold_only_true_mixtures(names, more, part):
+    opt = formulation(names, *more, part=part)
+    least = sum(i * share for i, share in enumerate([0.6, 0.3, 0.05, 0.05])) if part.low else 0
+    for figure in (plots.triangle(opt), plots.contour(opt)):
+        assert figure.axes[0].collections[0].zmin >= least - 0.03
+    panels = plots.slices(opt).axes
+    assert all(np.nanmin(ax.lines[1].get_ydata()) >= least - 0.03 for ax in panels)
+    if more:
+        assert [ax.get_xlabel() for ax in panels] == [name for name, share in opt.recommend().params.items() if share]
+    assert plots.contour(opt).axes[0].axison == (len(names) > 3)
+
+
+def test_what_a_constraint_forbids_is_blank():
+    opt = Optimizer(
+        SQUARE, direction="maximize", constraints=[Linear({"x": 1, "y": 1}, high=1)], strategy="random", seed=0
+    )
+    loop(opt, lambda x, y: x + y, 15)
+    assert plots.contour(opt).axes[0].collections[0].zmax <= 1.01
+
+
+def test_the_front_is_labelled_and_the_report_states_the_constraints():
+    goals = {"強度": "maximize", "cost": "minimize"}
+    opt = Optimizer(SQUARE, direction=goals, constraints=[Limit("haze", high=0.5)], strategy="random", seed=0)
+    loop(opt, lambda x, y: {"強度": x, "cost": x**2, "haze": y}, 8)
+    assert {label.get_text() for label in plots.pareto_front(opt).axes[0].texts} == {str(t.id) for t in opt.pareto}
+    page = report(opt)
+    assert all(part in page for part in ("<li>haze &lt;= 0.5", "breaks haze", "Model of haze"))
+    assert "強度" in base64.b64decode(re.search('base64,([^"]*)', page)[1]).decode()
+    table = page.partition("as measured")[2].partition("</table>")[0]
+    strengths = list(map(float, re.findall(r"<tr><td>\d+</td><td>([^<]*)", table)))
+    assert len(strengths) > 1
+    assert strengths == sorted(strengths, reverse=True)

@@ -30,7 +30,7 @@ class Advice:
 def advise(predictor: Predictor, n: int, margin: float) -> Advice:
     """It is empty while there are too few results to model."""
     predictor.check_horizon(n, margin)
-    suspects = [suspect for name in predictor.modelled() for suspect in predictor.fitted(name).suspects]
+    suspects = predictor.suspects()
     if not predictor.can_recommend():
         return Advice([], None, suspects)
     trials = predictor.recommendations()

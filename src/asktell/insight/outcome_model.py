@@ -17,7 +17,7 @@ from asktell.surrogate.fitting import Fitter
 from asktell.surrogate.inputs import PRIOR_WEIGHT, InputTransform
 from asktell.surrogate.isolation import isolated, seeded
 from asktell.surrogate.likelihood import Assumptions
-from asktell.surrogate.outliers import MOST_TESTED, Neighbourhoods, Outlier
+from asktell.surrogate.outliers import FEWEST_RESULTS, MOST_TESTED, Neighbourhoods, Outlier
 from asktell.surrogate.outputs import LogWarp, MirroredLogWarp, NoWarp
 from asktell.surrogate.training import affordable
 from asktell.surrogate.transfer import SourceMeans, source_means
@@ -49,11 +49,13 @@ class Suspect(NamedTuple):
     value: float
     expected: float
     deviation: float
+    left_out: bool = True  # or else no other result lies near enough to settle it
 
     def __str__(self) -> str:
+        treatment = "The model leaves it out." if self.left_out else "No trial is near enough to check it."
         return (
             f"Trial {self.id} looks wrong: its {self.outcome} is {self.value:.6g}, where the other results suggest "
-            f"{self.expected:.3g} \u00b1 {self.deviation:.2g}. The model leaves it out. If it was mistyped, "
+            f"{self.expected:.3g} \u00b1 {self.deviation:.2g}. {treatment} If it was mistyped, "
             "correct it; if it may be true, replicate it."
         )
 
@@ -200,6 +202,20 @@ class OutcomeModel:
         )
         z = mean + deviations * np.sqrt(self._freedom / rng.chisquare(self._freedom, (count, 1)))
         return self._in_user_units(z).clip(-HUGE, HUGE)
+
+    def runaway(self, sign: float) -> list[Suspect]:
+        """The highest result, or by `sign` the lowest, if it is farther from the next than that is from the last."""
+        _, values, ids = self.observations()
+        order = np.argsort(sign * values)
+        if len(order) < FEWEST_RESULTS:
+            return []
+        last, second, first = values[order[[0, -2, -1]]]
+        if not 0 < abs(second - last) < abs(first - second):
+            return []
+        mean, low, high, sem = (float(part[order[-1]]) for part in self.left_out())
+        return (
+            [] if low <= first <= high else [Suspect(int(ids[order[-1]]), self.name, first, mean, sem, left_out=False)]
+        )
 
     def left_out(self, level: float = 0.9) -> Estimates:
         """Each modelled result, as the built-in model predicts it from the others."""

@@ -84,7 +84,7 @@ def planned(context: Context, n: int) -> Array:
 def forecast(
     definition: Definition, models: Models, held: Sequence[Trial], new: Array, margin: float
 ) -> tuple[float, float]:
-    """The chance that the points `new` add more than `margin` to the trials `held`, and what they are expected to add."""
+    """The chance that the points `new` add more than `margin` to the trials `held`, and their expected gain."""
     if not len(new):
         return 0.0, 0.0
     record = _Record(definition, models, held)
@@ -103,8 +103,17 @@ def _credit(model: "OutcomeModel", way: Way) -> float:
     better = np.argsort(-results)[: len(results) // 2]
     if len(better) < 2 * LEADERS or not np.ptp(results[better]):
         return LEAST_CREDIT
-    ranks = np.argsort(np.argsort([results[better], merit(way, model.left_out().mean)[better]]))
-    return float(np.interp(np.corrcoef(ranks)[0, 1], CREDIBLE, (LEAST_CREDIT, 1)))
+    predicted = merit(way, model.left_out().mean)[better]
+    displacements = np.argsort(-predicted) - np.arange(len(better))
+    correlation = 1 - 6 * np.mean(displacements**2) / (len(better) ** 2 - 1)  # Spearman's
+    return float(np.interp(correlation, CREDIBLE, (LEAST_CREDIT, 1)))
+
+
+def _estimated_merits(definition: Definition, models: Models) -> tuple[list[int], Array]:
+    """The trials that every objective's model has seen, and its estimates of them, with higher as better."""
+    estimates = [models[name].estimates() for name in definition.objectives]
+    ids = [key for key in estimates[0] if all(key in by_id for by_id in estimates)]
+    return ids, definition.merits(np.array([[by_id[key] for key in ids] for by_id in estimates]).T)
 
 
 class _Record:
@@ -120,24 +129,25 @@ class _Record:
         self._definition = definition
         self._models = models
         self._held = definition.space.encode([trial.params for trial in held])
-        estimates = [models[name].estimates() for name in definition.objectives]
-        ids = np.array([key for key in estimates[0] if all(key in by_id for by_id in estimates)], dtype=int)
-        Y = definition.merits(np.array([[by_id[key] for by_id in estimates] for key in ids]).reshape(len(ids), -1))
-        best = definition.merits(np.array([[t.outcomes[name] for name in definition.objectives] for t in held]))
+        ids, Y = _estimated_merits(definition, models)
         is_held = np.isin(ids, [trial.id for trial in held])
-        best = Y[is_held] if is_held.any() else best
-        Y = np.vstack([best, Y[~is_held]])
-        since = np.sum(ids > max(trial.id for trial in held))
-        self.age = min(len(Y), FRESH_AGE + STALE_AGEING * since)
-        self._reference = Y.min(0) - REFERENCE_MARGIN * np.where(np.ptp(Y, axis=0), np.ptp(Y, axis=0), 1)
-        if Y.shape[1] == 1:
-            gaps = np.unique(best.max() - Y[Y <= best.max()])
+        told = definition.merits(np.array([[t.outcomes[name] for name in definition.objectives] for t in held]))
+        best = Y[is_held] if is_held.any() else told
+        others = Y[~is_held]
+        behind = others[[(best >= y).all(1).any() for y in others]]
+        everything = np.vstack([best, others])
+        ranges = everything.max(0) - everything.min(0)
+        self._reference = everything.min(0) - REFERENCE_MARGIN * np.where(ranges, ranges, 1)
+
+        since = sum(key > max(trial.id for trial in held) for key in ids)
+        self.age = min(len(everything), FRESH_AGE + STALE_AGEING * since)
+        if len(definition.objectives) == 1:
+            gaps = np.unique(np.append(best - behind, 0))
             self.lead = math.sqrt(gaps[:LEADERS][-1] * np.quantile(gaps, USUAL))
-            self.most = float(-best.max() if definition.targets else np.ptp(Y))
+            self.most = float(-best.item() if definition.targets else ranges.item())
         else:
-            behind = [y for y in Y[len(best) :] if (best >= y).all(1).any()]
-            next_best = dominated_volume(np.array(behind), self._reference)
-            self.lead = math.sqrt(max(1 - next_best / dominated_volume(best, self._reference), 0))
+            next_best = dominated_volume(behind, self._reference) / dominated_volume(best, self._reference)
+            self.lead = math.sqrt(max(1 - next_best, 0))
             self.most = 1.0
 
     def drawn_gains(self, new: Array) -> Array:

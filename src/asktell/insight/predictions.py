@@ -21,7 +21,7 @@ from asktell.study.trial import Trial
 from asktell.values import finite, whole
 
 if TYPE_CHECKING:
-    from asktell.insight.outcome_model import OutcomeModel
+    from asktell.insight.outcome_model import OutcomeModel, Suspect
 
 FEWEST_MODELLED = 3  # results; with fewer, a model gives back little but its prior
 
@@ -43,8 +43,8 @@ class Prediction:
     sem: float
 
     def rounded(self) -> "Prediction":
-        """To two digits of the interval's width: more would claim a precision that is not there."""
-        width = self.high - self.low
+        """To two digits of the interval's width, as more would claim a precision that is not there; five in all."""
+        width = max(self.high - self.low, abs(self.mean) / 1000)
         if not 0 < width < math.inf:
             return self
         return Prediction(*(round(part, 2 - math.ceil(math.log10(width))) for part in attrs.astuple(self)))
@@ -161,6 +161,16 @@ class Predictor:
             return [{name: Prediction(*rows[name][i]) for name in rows} for i in range(len(X))]
 
         return predictions
+
+    def suspects(self) -> list["Suspect"]:
+        """The results that the models leave out, and any best result that is too good to believe unchecked."""
+        definition = self._study.definition
+        found = []
+        for name in self.modelled():
+            found += self.fitted(name).suspects
+            if name in definition.objectives and name not in definition.targets:
+                found += self.fitted(name).runaway(definition.sign(name))
+        return found
 
     def trust(self) -> dict[str, dict[str, float]]:
         """By source and objective, its weight. It has none until there are results to judge it by."""

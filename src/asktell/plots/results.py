@@ -41,7 +41,7 @@ def progress(optimizer: Optimizer) -> Figure:
                 heights = [MARK_HEIGHT] * len(marked)
                 ax.plot(marked, heights, ls="", transform=ax.get_xaxis_transform(), label=status, **style)
         ax.step(ids[feasible], best, where="post", color=ORANGE, label="best so far")
-        if len(values) and 0 < values.min() < values.max() / LOG_SPAN:
+        if direction == "minimize" and len(values) and 0 < values.min() < values.max() / LOG_SPAN:
             ax.set_yscale("log")
         ax.margins(y=MARGIN)
         ax.set(xlabel="trial", ylabel=f"{text(name)} ({direction})")

@@ -78,7 +78,8 @@ def _triangle(view: View, mixture: Linear) -> Figure:
     trial_id, anchor = view.anchor()
     (params,) = space.decode(anchor[None])
     terms = {name: weight * params[name] for name, weight in mixture.weights.items() if name in params}
-    parts = sorted(sorted(terms, key=terms.__getitem__)[-3:], key=space.column)
+    usual = dict(zip(space.names, view.X.mean(0), strict=True))  # decides among those that the trial lacks
+    parts = sorted(sorted(terms, key=lambda name: (terms[name], usual[name]))[-3:], key=space.column)
     columns = [space.column(name) for name in parts]
     weights = np.array([mixture.weights[name] for name in parts])
     least = np.array([space.by_name[name].bounds[0] for name in parts])

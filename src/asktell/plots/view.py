@@ -82,11 +82,12 @@ class View:
         X = np.tile(anchor, (len(units), 1))
         X[:, columns] = units
         X = self.space.snap(X)
+        has_room = self.region.sparsity.holds(X) if self.region.sparsity else True
         if self._totals:
             amounts = self.space.from_unit(anchor[None])[0]
             lacking = [column for column in self._totals.columns if amounts[column] == 0]
             X = self._totals.rebalance(X, [*columns, *lacking])
-        return X, self.region.admits(X) & self.space.active(X)[:, columns].all(1)
+        return X, has_room & self.region.admits(X) & self.space.active(X)[:, columns].all(1)
 
     def positions(self, column: int, unit: Array) -> Array:
         """Where unit values lie on a parameter's axis."""
