@@ -15,10 +15,15 @@ POOLS = {
 }
 
 
-def arylation_curves(strategies):
+def arylation_curves(strategies, described=False):
     """By strategy, the best yield so far (50 seeds x 50 experiments, in batches of 5)."""
     rows = read("edboplus_arylation_yield_cost.csv")
-    space = {name: Choice(sorted(set(rows[name]))) for name in ("base", "ligand", "solvent")}
+    space = {
+        name: Choice(
+            sorted(set(rows[name])), descriptors=read(f"descriptors/arylation_{name}_dft.csv") if described else None
+        )
+        for name in ("base", "ligand", "solvent")
+    }
     space |= {name: Choice(sorted(set(rows[name])), ordered=True) for name in ("concentration", "temperature")}
     yields = rows.set_index(list(space))["yield"].to_dict()
     protocol = {"budget": 50, "batch": 5, "seeds": range(FIRST_SEED, FIRST_SEED + 50), "first": [], "progress": False}
@@ -31,7 +36,12 @@ def arylation():
     after = np.array([10, 20, 30, 50])
     print(f"| mean best yield of 50 seeds, after | {' | '.join(map(str, after))} |\n|---|---|---|---|---|")
     published = read("edbo_arylation_published_bo_runs.csv").iloc[:, 1:].cummax(axis=1).to_numpy()
-    for name, best in {"published": published, **arylation_curves(STRATEGIES)}.items():
+    described = arylation_curves(["auto"], described=True)["auto"]
+    for name, best in {
+        "published": published,
+        "auto, with descriptors": described,
+        **arylation_curves(STRATEGIES),
+    }.items():
         cells = [f"{column.mean():.1f} ± {column.std(ddof=1) / len(column) ** 0.5:.1f}" for column in best.T[after - 1]]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 

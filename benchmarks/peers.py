@@ -88,6 +88,26 @@ class Optuna(Peer):
             self.study.add_trial(trial)
 
 
+class Egobox(Peer):
+    """egobox's Egor at its defaults, for real parameters. It must be told some results first."""
+
+    def __init__(self, problem, seed):
+        import egobox
+
+        super().__init__(problem, seed)
+        self.egor = egobox.Egor([list(parameter.bounds) for parameter in problem.space.values()], seed=seed)
+        self.X = []
+        self.Y = []
+
+    def suggest(self, n):
+        (x,) = self.egor.suggest(np.array(self.X), np.array(self.Y))
+        return [dict(zip(self.problem.space, x.tolist(), strict=True))]
+
+    def learn(self, params, losses, violations):
+        self.X.append(list(params.values()))
+        self.Y.append(losses)
+
+
 class BoTorch(Peer):
     """The loop of BoTorch's documentation: 2d Sobol points, then SingleTaskGP, LogEI and optimize_acqf."""
 
@@ -204,6 +224,7 @@ class Hebo(Peer):
 
 
 PEERS = {
+    "egobox": Egobox,
     "optuna-gp": partial(Optuna, sampler=optuna.samplers.GPSampler),
     "optuna-tpe": partial(Optuna, sampler=optuna.samplers.TPESampler),
     "random-search": partial(Optuna, sampler=optuna.samplers.RandomSampler),

@@ -19,7 +19,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import asktell
-from asktell import Choice, Limit, Linear, Optimizer, Pool, Real
+from asktell import AtMost, Choice, Limit, Linear, Optimizer, Pool, Real
 from asktell.problems import Problem
 from benchmarks import peers
 from benchmarks.cases import box, vector
@@ -87,11 +87,11 @@ def step_time(name, problem, results, steps, batch=1):
     return times[0], np.mean(times[1:])
 
 
-def beside_optuna(label, problem, n, steps, peer_steps, first=False, batch=1):
+def beside_optuna(label, problem, n, steps, peer_steps, first=False, batch=1, others=()):
     runs, deadline = [], time.monotonic() + 30
     for seed in range(8 if n <= 100 else 1):  # short runs are repeated in turns, as the machine's pace drifts
         results = history(problem, n, seed)
-        counts = {"optuna-gp": peer_steps} | dict.fromkeys(STRATEGIES, steps)
+        counts = {"optuna-gp": peer_steps} | dict.fromkeys(STRATEGIES, steps) | dict(others)
         runs.append([step_time(name, problem, results, count, batch) for name, count in counts.items()])
         if time.monotonic() > deadline:
             break
@@ -101,13 +101,20 @@ def beside_optuna(label, problem, n, steps, peer_steps, first=False, batch=1):
         print(f"| {title} | {n} x {len(problem.space)} | {theirs[i]:.0f} | {cells} |", flush=True)
 
 
+def heading(*names):
+    print(f"\n| case | results x parameters | GPSampler | {' | '.join(names)} |\n{'|---' * (len(names) + 3)}|")
+
+
 def sizes():
+    heading(*STRATEGIES, "TPE", "egobox")
     # Enough steps to hold several refits; Optuna refits at every step, so fewer serve for it at large sizes.
     for n, dim, steps, peer_steps in [(20, 2, 20, 20), (100, 6, 30, 30), (300, 20, 40, 10), (1000, 10, 70, 4)]:
-        beside_optuna("plain", plain(dim), n, steps, peer_steps, first=n == 1000)
+        others = {"optuna-tpe": steps} | ({"egobox": 3 if n > 20 else steps} if n <= 100 else {})  # it is slow beyond
+        beside_optuna("plain", plain(dim), n, steps, peer_steps, first=n == 1000, others=others)
 
 
 def features():
+    heading(*STRATEGIES)
     cases = {
         "batches of 16": plain,
         "two 50-level choices": mixed,
@@ -129,41 +136,96 @@ def mean_time(action, repeats):
     return 1000 * (time.perf_counter() - start) / repeats
 
 
+def _table(count, seed):
+    X = np.random.default_rng(seed).random((count, 10))
+    return pd.DataFrame(X, columns=list(CUBE))
+
+
+def _sources(count, results):
+    return [(X := _table(results, seed)).assign(value=list(map(levy, X.to_numpy()))) for seed in range(count)]
+
+
+def _described():
+    table = pd.DataFrame(np.random.default_rng(0).random((50, 2000)))
+    table.insert(0, "name", np.arange(50) / 50)
+    return CUBE | {"x9": Choice(table["name"], descriptors=table)}
+
+
+def _choices(count):
+    return {f"x{i}": Choice(np.arange(1000) / 1000) for i in range(count)}
+
+
+CUBE = box([(0, 1)] * 10)
+TOTAL = Linear(dict.fromkeys(CUBE, 1), low=1, high=1)
+ALONE = {  # the arguments of each case's Optimizer, and the numbers of results
+    "plain": (dict, (30, 300, 1000, 10_000, 100_000)),
+    "a mixture and an inequality": (lambda: {"constraints": [TOTAL, Linear({"x0": 1, "x1": -1}, high=0.1)]}, (30, 300)),
+    "a mixture of at most 3": (lambda: {"constraints": [TOTAL, AtMost(3, list(CUBE))]}, (30, 300)),
+    "conditional": (
+        lambda: {
+            "space": {"kind": Choice([0, 1, 2])} | {f"x{i}": Real(0, 1, when={"kind": [i % 3]}) for i in range(9)}
+        },
+        (30, 300),
+    ),
+    "batches of 8, per point": (dict, (30, 300)),
+    "shared, per point": (dict, (30, 300)),
+    "nine in ten stopped": (dict, (30, 300)),
+    "2,000 descriptors of 50 choices": (lambda: {"space": _described()}, (30, 300)),
+    "5 sources of 50": (lambda: {"learn_from": _sources(5, 50)}, (30, 300)),
+    "20 sources of 1,000": (lambda: {"learn_from": _sources(20, 1000)}, (30, 300)),
+    "pool of 1,000 rows": (lambda: {"space": Pool(_table(1000, 0))}, (30, 300)),
+    "pool of 1,000,000 rows": (lambda: {"space": Pool(_table(10**6, 0))}, (30, 300)),
+    "100 choices of 1,000 levels": (lambda: {"space": _choices(100)}, (30, 300)),
+    "500 choices of 1,000 levels": (lambda: {"space": _choices(500)}, (30, 300)),
+    "predict": (dict, (30, 300)),
+    "outlook": (dict, (30, 300)),
+}
+
+
 def _alone(label, n):
     torch.set_num_threads(1)
-    space, constraints = box([(0, 1)] * 10), []
-    if label == "a mixture and an inequality":
-        constraints = [Linear(dict.fromkeys(space, 1), low=1, high=1), Linear({"x0": 1, "x1": -1}, high=0.1)]
-    if label == "conditional":
-        space = {"kind": Choice([0, 1, 2])} | {f"x{i}": Real(0, 1, when={"kind": [i % 3]}) for i in range(9)}
-    if label.startswith("pool"):
-        rows = np.random.default_rng(0).random((int(label.split()[2].replace(",", "")), 10))
-        space = Pool(pd.DataFrame(rows, columns=list(space)))
-    optimizer = Optimizer(space, constraints=constraints, seed=0)
-    sampler = Optimizer(space, constraints=constraints, strategy="random", seed=1)
+    step_time("auto", plain(2), history(plain(2), 12), 2)
+    arguments = {"space": CUBE} | ALONE[label][0]()
+    start = time.perf_counter()
+    optimizer = Optimizer(**arguments, seed=0)
+    opening = 1000 * (time.perf_counter() - start)
+    sampler = Optimizer(arguments["space"], constraints=arguments.get("constraints"), strategy="random", seed=1)
     for start in range(0, n, 10_000):
         for trial in sampler.ask(min(10_000, n - start)):
-            optimizer.tell(trial.params, levy(list(trial.params.values())))
+            value = levy(list(trial.params.values()))
+            curve = [(step, value + 1 / step) for step in range(1, 21)] if "stopped" in label else None
+            if curve and trial.id % 10:
+                optimizer.stop(trial.params, curve=curve[: 1 + trial.id % 3])
+            else:
+                optimizer.tell(trial.params, value, curve=curve)
+    batch = 8 if "per point" in label else 1
 
     def step():
-        trial = optimizer.ask()
-        optimizer.tell(trial, levy(list(trial.params.values())))
+        for trial in optimizer.ask(batch, shared=["x0"] if "shared" in label else []):
+            optimizer.tell(trial, levy(list(trial.params.values())))
 
-    point = optimizer.best.params
-    action = partial(optimizer.predict, point) if label == "predict" else step
-    warm_up()
-    return (mean_time(action, 1), mean_time(action, 40), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
+    action = {"predict": partial(optimizer.predict, optimizer.best.params), "outlook": optimizer.outlook}.get(
+        label, step
+    )
+    first = opening + mean_time(action, 1) / batch
+    later = mean_time(action, 5 if first > 300 or batch > 1 or label == "outlook" else 40) / batch
+    return first, later, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
 def alone():
     """What Optuna lacks or cannot reach. Each case has a process of its own, for its peak memory."""
-    print("\n| `auto`, 10 parameters | results | first call, ms | later calls, ms | peak GB |\n|---|---|---|---|---|")
-    labels = ["a mixture and an inequality", "conditional", "pool of 1,000 rows", "pool of 1,000,000 rows", "predict"]
-    cases = [(label, n) for label in labels for n in (30, 300)] + [("plain", n) for n in (1000, 10_000, 100_000)]
-    for label, n in cases:
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            first, later, peak = process.submit(_alone, label, n).result()
-        print(f"| {label} | {n:,} | {first:.0f} | {later:.1f} | {peak:.2f} |", flush=True)
+    print("\n| `auto` | results | opening and first call, ms | later calls, ms | peak GB |\n|---|---|---|---|---|")
+    for label, (_, counts) in ALONE.items():
+        rows = []
+        for n in counts:
+            with ProcessPoolExecutor(1, get_context("spawn")) as process:
+                rows.append(process.submit(_alone, label, n).result())
+        first, later, peaks = zip(*rows, strict=True)
+        cells = [
+            [f"{n:,}" for n in counts],
+            *([f"{ms:.0f}" if ms > 2 else f"{ms:.1f}" for ms in c] for c in (first, later)),
+        ]
+        print(f"| {label} | {' | '.join(' / '.join(cell) for cell in cells)} | {max(peaks):.2f} |", flush=True)
 
 
 def _run_time(n, workers, threads):
@@ -206,7 +268,8 @@ def commands():
     for label, arguments in [("import torch", None), ("import asktell", None), ("asktell --help", "-m asktell --help")]:
         print(f"| `{label}` | {seconds(*arguments.split() if arguments else ('-c', label), repeats=5):.2f} |")
     lines = {
-        "ask": "ask s.db -n 8 --out next.csv",
+        "ask": "ask s.db",
+        "ask -n 8 --out": "ask s.db -n 8 --out next.csv",
         "tell": "tell s.db next.csv",
         "show": "show s.db",
         "show --out": "show s.db --out all.xlsx",
@@ -222,13 +285,14 @@ def commands():
             for label, line in lines.items():
                 if label == "tell":
                     pd.read_csv(sheet := Path(folder, "next.csv")).assign(value=1.0).to_csv(sheet, index=False)
-                times.append(seconds("-m", "asktell", *line.replace("BUDGET", str(n + 18)).split(" "), folder=folder))
+                arguments = line.replace("BUDGET", str(n + 18)).split(" ")
+                times.append(seconds("-m", "asktell", *arguments, folder=folder, repeats=5 if label == "ask" else 1))
         print(f"| {n:,} | {' | '.join(f'{t:.2f}' for t in times)} |", flush=True)
 
 
 def warm_up():
     """Imports and first calls are not counted."""
-    for name in ("optuna-gp", *STRATEGIES):
+    for name in ("optuna-gp", "optuna-tpe", *STRATEGIES):
         step_time(name, plain(2), history(plain(2), 12), 2)
 
 
@@ -241,7 +305,5 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     threadpool_limits(1)
     warm_up()
-    if {"sizes", "features"} & set(chosen):
-        print(f"| case | results x parameters | Optuna | {' | '.join(STRATEGIES)} |\n|---|---|---|---|---|---|")
     for name in chosen:
         parts[name]()
