@@ -11,7 +11,7 @@ import torch
 from helpers import SQUARE, bowl, loop
 from scipy import optimize
 
-from asktell import AsktellError, AsktellWarning, Choice, Limit, Optimizer, Real
+from asktell import AsktellError, AsktellWarning, Choice, Limit, Optimizer, Real, Target
 from asktell.acquisition import LogExpectedImprovement
 from asktell.strategies import Bayes
 from asktell.surrogate.inputs import InputTransform
@@ -148,3 +148,54 @@ def test_a_new_choice_starts_from_its_neighbours(tmp_path, as_file):
 def test_a_choice_without_a_row_is_named():
     with pytest.raises(AsktellError, match="no row for 'XPhos'"):
         Choice(["a", "XPhos"], descriptors=LIGANDS)
+
+
+@pytest.fixture
+def rows():
+    X = np.random.default_rng(0).random((30, 2))
+    return pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "value": bowl(*X.T)})
+
+
+def test_a_sources_cells_are_never_guessed(rows):
+    with pytest.raises(ValueError, match="row 1, column 'x': '3 mm' is not a number"):
+        Optimizer(SQUARE, learn_from=rows.assign(x=["3 mm", *rows["x"][1:]]))
+    clean = Optimizer(SQUARE, learn_from=rows, seed=0).ask()
+    assert Optimizer(SQUARE, learn_from=pd.concat([rows, pd.DataFrame({"value": [-9]})]), seed=0).ask() == clean
+    own = rows.set_axis(["X (mm)", "y", "Loss"], axis=1).astype(object)
+    own.loc[own["Loss"].idxmin(), "Loss"] = "n.d."
+    sheets = {"columns": {"X (mm)": "x", "Loss": "value"}, "marks": {"n.d.": 0}}
+    assert Optimizer(SQUARE, learn_from=own, sheets=sheets, seed=0).ask().params == clean.params
+
+
+def test_a_path_is_known_by_any_spelling_and_read_again_for_a_new_parameter(rows, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows.to_csv("old.csv")
+    Optimizer({"x": Real(0, 1)}, storage="s.db", learn_from="old.csv", seed=0)
+    with pytest.warns(AsktellWarning, match="'y' was added"):
+        Optimizer(SQUARE, storage="s.db", learn_from="./old.csv")
+    (tmp_path / "old.csv").unlink()
+    opt = Optimizer(SQUARE, storage="s.db", learn_from=tmp_path / "moved/old.csv")
+    assert bowl(**opt.ask().params) < 0.02
+    assert list(opt.trust) == ["old.csv"]
+
+
+@pytest.mark.parametrize(
+    ("direction", "told"), [("minimize", lambda pH: abs(pH - 7.4)), (Target(74), lambda pH: 10 * pH)]
+)
+def test_a_target_learns_from_what_was_better_on_another_scale(direction, told):
+    source = loop(
+        Optimizer(SQUARE, direction=direction, strategy="sobol", seed=0), lambda x, y: told(5 + 4 * x + y), 40
+    )
+    first = Optimizer(SQUARE, direction={"pH": Target(7.4)}, learn_from=source, seed=0).ask().params
+    assert 5 + 4 * first["x"] + first["y"] == pytest.approx(7.4, abs=0.3)
+
+
+def test_descriptors_may_be_indexed_and_say_what_was_not_read():
+    table = pd.DataFrame({"id": [3, 1, 2], "mass": [9.0, 1.0, 2.0]})
+    plain = Choice([1, 2, 3], descriptors=table)
+    for indexed in (table.set_index("id"), table.set_index("id", drop=False)):
+        assert Choice([1, 2, 3], descriptors=indexed).is_described_like(plain)
+    with pytest.warns(AsktellWarning, match="'4 K' is not a number"):
+        Choice([1, 2, 3], descriptors=table.assign(melts=["3 K", "4 K", "5 K"]))
+    with pytest.warns(AsktellWarning, match="by name only"):
+        Choice([1, 2, 3], descriptors=table.assign(mass=1))

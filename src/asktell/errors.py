@@ -51,7 +51,7 @@ def warn(message: str) -> None:
     """Warns, pointing at the user's line that led here."""
     package = os.path.dirname(__file__) + os.sep
     files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    own_frames = list(takewhile(lambda file: file.startswith(package), files))
+    own_frames = list(takewhile(lambda file: file.startswith((package, "<attrs generated")), files))
     warnings.warn(message, AsktellWarning, stacklevel=len(own_frames) + 1)
 
 

@@ -361,7 +361,7 @@ class Optimizer:
 
     @property
     def trust(self) -> dict[str, dict[str, float]]:
-        """By source and objective, the weight that the results give it. Near 0 it is ignored; below, reversed."""
+        """By source and objective, how well it has foretold the order of the results: from 1 to -1 (reversed)."""
         return self._predictor.trust()
 
     def model(self, outcome: str | None = None) -> "OutcomeModel":

@@ -154,7 +154,7 @@ def print_study(optimizer: Optimizer, trials: Sequence[Trial], advice: Advice, a
             print_trials(optimizer, listed, _time_columns(listed))
     _print_advice(optimizer, advice)
     if trust := optimizer.trust:
-        click.echo("\nTrust in each source (about 1: it agrees; 0: it is ignored; below: it is reversed):")
+        click.echo("\nTrust in each source (1: it foretells the order of the results; 0: unrelated; -1: reversed):")
         for source, weights in trust.items():
             shown = ", ".join(f"{_cell(name)} {weight:.2f}" for name, weight in weights.items())
             click.echo(f"{_cell(source)}: {shown or 'too few results to say'}")

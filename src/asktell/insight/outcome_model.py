@@ -11,10 +11,11 @@ from scipy import special
 from asktell.context import Context
 from asktell.context.normalizer import HUGE, Normalizer
 from asktell.context.observations import Observations
+from asktell.insight.ranks import rank_correlation
 from asktell.surrogate.base import Surrogate
 from asktell.surrogate.builtin import IndependentProcesses
 from asktell.surrogate.fitting import Fitter
-from asktell.surrogate.inputs import PRIOR_WEIGHT, InputTransform
+from asktell.surrogate.inputs import InputTransform
 from asktell.surrogate.isolation import isolated, seeded
 from asktell.surrogate.likelihood import Assumptions
 from asktell.surrogate.outliers import FEWEST_RESULTS, MOST_TESTED, Neighbourhoods, Outlier
@@ -169,16 +170,16 @@ class OutcomeModel:
         """At each point: the expected result, the interval that holds `level` of new results, and the mean's error."""
         return self._estimates(*self._moments(X), level)
 
-    def source_weights(self) -> dict[str, float]:
-        """By source, the posterior mean of its weight, times their number: about 1 if all agree with the results."""
-        if not isinstance(self._surrogate, IndependentProcesses):
-            return {}
-        process = self._surrogate.processes[self._column]
+    def agreement(self) -> dict[str, float]:
+        """By source, the rank correlation of its model's predictions with the results."""
+        assert isinstance(self._surrogate, IndependentProcesses)
+        (process,) = self._surrogate.processes
         if not (sources := process.inputs.sources):
             return {}
-        features = process.features[:, -len(sources) :]
-        learnt = process.kernel.terms[-1].term.covariance @ (process.alpha @ features)
-        return dict(zip(sources.names, (PRIOR_WEIGHT + len(sources) * learnt).tolist(), strict=True))
+        predictions = process.features[:, -len(sources) :].numpy().T
+        return {
+            name: rank_correlation(y, self._seen.Y[:, 0]) for name, y in zip(sources.names, predictions, strict=True)
+        }
 
     def estimates(self) -> dict[int, float]:
         """By id, the model's estimate of each result that it has seen, without its noise."""

@@ -18,6 +18,7 @@ import numpy as np
 
 from asktell.context import Context
 from asktell.insight.front import dominated_volume
+from asktell.insight.ranks import rank_correlation
 from asktell.strategies.auto import Auto
 from asktell.study.definition import Definition
 from asktell.study.directions import Way, merit
@@ -101,11 +102,9 @@ def _credit(model: "OutcomeModel", way: Way) -> float:
     """The weight of a model's forecast, by how well it ranks the better half of the results, each from the others."""
     results = merit(way, model.observations()[1])
     better = np.argsort(-results)[: len(results) // 2]
-    if len(better) < 2 * LEADERS or not np.ptp(results[better]):
+    if len(better) < 2 * LEADERS:
         return LEAST_CREDIT
-    predicted = merit(way, model.left_out().mean)[better]
-    displacements = np.argsort(-predicted) - np.arange(len(better))
-    correlation = 1 - 6 * np.mean(displacements**2) / (len(better) ** 2 - 1)  # Spearman's
+    correlation = rank_correlation(results[better], merit(way, model.left_out().mean)[better])
     return float(np.interp(correlation, CREDIBLE, (LEAST_CREDIT, 1)))
 
 

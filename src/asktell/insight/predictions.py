@@ -173,12 +173,12 @@ class Predictor:
         return found
 
     def trust(self) -> dict[str, dict[str, float]]:
-        """By source and objective, its weight. It has none until there are results to judge it by."""
+        """By source and objective, its agreement with the results, once there are enough of them."""
         names = self.modelled()
         definition = self._study.definition
         weights: dict[str, dict[str, float]] = {source.name: {} for source in definition.sources}
         for name in definition.objectives if weights else ():
-            for source, weight in self._built_in.fitted(name).source_weights().items() if name in names else ():
+            for source, weight in self._built_in.fitted(name).agreement().items() if name in names else ():
                 weights[source][name] = weight
         return weights
 

@@ -42,7 +42,7 @@ class _Statement:
         defaults: dict[str, Any] = {"direction": "minimize", "constraints": (), "seed": secrets.randbits(32)}
         if self.strategy is None:
             defaults["strategy"] = registry.describe(registry.create("auto"))
-        return self._checked(Definition(**defaults | self.fields, rule_count=0))
+        return self._checked(Definition(**defaults | self.fields, rule_count=0), None)
 
     def restate(self, study: Study) -> Definition:
         """The stored definition, changed where the user has spoken."""
@@ -52,14 +52,14 @@ class _Statement:
             fields["constraints"] = old.with_rules(rules).constraints
         new = attrs.evolve(old, **fields)
         check_continues(old, new, study.trials.values())
-        return self._checked(new)
+        return self._checked(new, old)
 
-    def _checked(self, definition: Definition) -> Definition:
+    def _checked(self, definition: Definition, old: Definition | None) -> Definition:
         if "constraints" in self.fields:
             definition = attrs.evolve(definition, rule_count=len(definition.rules))
         definition.check()
         if self.learn_from is not None:
-            definition = attrs.evolve(definition, sources=read_sources(self.learn_from, definition))
+            definition = attrs.evolve(definition, sources=read_sources(self.learn_from, definition, old))
         if self.strategy is not None:
             registry.check_supports(self.strategy, definition.needs)
         if self.stored:

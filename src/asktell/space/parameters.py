@@ -322,6 +322,8 @@ class Choice(Parameter):
         if self.ordered:
             raise InvalidValue("An ordered Choice is modelled by its order. Drop ordered=True, or descriptors=.")
         if isinstance(self.descriptors, Descriptors):
+            if len(self.descriptors.coordinates) != self.size:
+                raise InvalidValue("These descriptors were made for other values. Pass the table itself.")
             return self.descriptors
         from asktell.tables.formats.loose import descriptor_columns  # pandas is slow to import
 

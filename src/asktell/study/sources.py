@@ -26,18 +26,20 @@ class StoredSource:
         name: Its path, or a description.
         params: By shared parameter, its value in each result; None where it had none.
         outcomes: By shared outcome, the same. An objective has this study's direction.
+        place: Its full path or its address, by which it is known again; or "".
     """
 
     name: str
     params: Mapping[str, list[Any]] = attrs.field(repr=False)
     outcomes: Mapping[str, list[float | None]] = attrs.field(repr=False)
+    place: str = ""
 
     def __len__(self) -> int:
         return len(next(iter(self.outcomes.values())))
 
     def normalized(self, definition: "Definition") -> Source:
         """As strategies see it. A result at a value that today's space has no place for is left out."""
-        X, shared = self._encoded(definition.space)
+        X, shared = self.encoded(definition.space)
         rows = np.isfinite(X).all(1)
 
         def measured(name: str) -> Array:
@@ -55,7 +57,8 @@ class StoredSource:
         ]
         return Source(self.name, X[rows], shared, Y, np.array(margins).reshape(len(margins), rows.sum()).T, sides)
 
-    def _encoded(self, space: Space) -> tuple[Array, Array]:
+    def encoded(self, space: Space) -> tuple[Array, Array]:
+        """The points, with NaN for a value that is missing or has no place; and a mask of the shared columns."""
         X = np.full((len(self), space.dim), INACTIVE)
         shared = np.zeros(space.dim, bool)
         for name, values in self.params.items():
@@ -65,8 +68,10 @@ class StoredSource:
             units = parameter.to_unit(np.array([parameter.number(values[i]) for i in rows], dtype=float))
             if np.isfinite(units).any():  # with none of its values in common, it is another parameter
                 shared[space.column(name)] = True
+                X[:, space.column(name)] = np.nan
                 X[rows, space.column(name)] = units
-        return X, shared
+        is_optional = np.array([bool(parameter.when) for parameter in space.parameters])
+        return np.where(np.isnan(X) & is_optional, INACTIVE, X), shared
 
 
 def _quantiles(values: Array, at: Any) -> Any:

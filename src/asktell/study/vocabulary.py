@@ -1,18 +1,19 @@
 """What the headers and marks in a user's own sheets mean."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import attrs
 
 from asktell.errors import InvalidType, InvalidValue, unknown
-from asktell.values import finite, is_number, plain
+from asktell.values import finite, is_number, normal_text, plain
 
 MEANINGS = ("failed", "blank")  # of a mark, besides a number
 PARTS = ("columns", "marks")
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Vocabulary:
     """It is stored with a study.
 
@@ -36,6 +37,14 @@ class Vocabulary:
         marks = {str(mark): _meaning(mark, meaning) for mark, meaning in given.get("marks", {}).items()}
         return cls(columns, marks)
 
+    @cached_property
+    def _by_bare_mark(self) -> dict[str, float | str]:
+        return {_bare(mark): meaning for mark, meaning in self.marks.items()}
+
+    def meaning(self, cell: Any) -> float | str | None:
+        """What a cell stands for, or None if it is no mark."""
+        return self._by_bare_mark.get(_bare(cell)) if self.marks else None
+
     def check(self, parameters: Sequence[str], outcomes: Sequence[str]) -> None:
         """Refuses a header that stands for no column of the study."""
         known = [*parameters, *outcomes, *(f"{name} sem" for name in outcomes), "id", "status", "reason"]
@@ -44,6 +53,11 @@ class Vocabulary:
                 raise unknown(f"column, for the header {header!r},", name, known)
             if header in known and header != name:
                 raise InvalidValue(f"{header!r} is a column of the study, and cannot stand for {name!r}. Remove that.")
+
+
+def _bare(mark: Any) -> str:
+    """Equal for "N.D." and "n. d.", or "<5" and "< 5"."""
+    return "".join(normal_text(str(mark)).casefold().split())
 
 
 def _meaning(mark: Any, meaning: Any) -> float | str:

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from asktell.errors import InvalidValue
+from asktell.errors import InvalidValue, warn
 from asktell.space.parameters import Choice
 from asktell.study.definition import Definition
+from asktell.study.vocabulary import Vocabulary
 from asktell.tables.formats.cells import fold
-from asktell.tables.formats.loose import first_sheet, numbers, spelling
+from asktell.tables.formats.findings import describe, refuse
+from asktell.tables.formats.loose import first_sheet, numbers, spelling, unread_cells
 from asktell.tables.formats.numbers import NumberReader
 from asktell.tables.formats.read import Sheet
 
@@ -21,7 +23,7 @@ def _spellings(definition: Definition) -> dict[str, list[str]]:
     """By parameter and outcome, the columns that may hold it: its own name first, then Optuna's."""
     spellings = {name: [name, f"params_{name}"] for name in definition.space.names}
     for position, name in enumerate(definition.outcomes):
-        spellings[name] = [name, f"values_{name}", f"user_attrs_{name}"]
+        spellings[name] = [name, f"value_{name}", f"values_{name}", f"user_attrs_{name}"]
         if name in definition.objectives:
             spellings[name].append("value" if len(definition.objectives) == 1 else f"values_{position}")
     return spellings
@@ -30,7 +32,8 @@ def _spellings(definition: Definition) -> dict[str, list[str]]:
 def earlier_results(name: str, table: Any, definition: Definition) -> tuple[dict[str, list[Any]], dict[str, list[Any]]]:
     """By name, the finished rows' values of the study's parameters and outcomes. None is a blank."""
     spellings = _spellings(definition)
-    sheet = first_sheet(table, [*STATE_COLUMNS, *(column for columns in spellings.values() for column in columns)])
+    expected = [*STATE_COLUMNS, *(column for columns in spellings.values() for column in columns)]
+    sheet = first_sheet(table, expected, definition.vocabulary.columns)
     for column in STATE_COLUMNS:
         if column in sheet.frame and column not in spellings:
             sheet.frame = sheet.frame[~sheet.frame[column].map(fold).isin(UNFINISHED)]
@@ -49,11 +52,27 @@ def earlier_results(name: str, table: Any, definition: Definition) -> tuple[dict
         if isinstance(parameter, Choice) and not parameter.numeric:
             params[key] = _choices(sheet, column, parameter)
             continue
+        sheet.frame = sheet.frame.assign(**{column: _unmarked(sheet.frame[column], definition.vocabulary)})
         values = numbers(reader, sheet, column)
+        unread = unread_cells(sheet, column, values)
+        if parameter is not None:
+            refuse(unread)
+        elif unread:
+            warn(f"These results of {name} are left out:\n{describe(unread)}")
         if parameter is not None and np.isnan(values).all():
             continue
         (outcomes if parameter is None else params)[key] = [None if np.isnan(v) else v for v in values.tolist()]
     return params, outcomes
+
+
+def _unmarked(cells: pd.Series, vocabulary: Vocabulary) -> pd.Series:
+    """The cells, with each mark as its number, or else as a blank."""
+
+    def unmarked(cell: Any) -> Any:
+        meaning = vocabulary.meaning(cell)
+        return cell if meaning is None else None if isinstance(meaning, str) else meaning
+
+    return cells.astype(object).map(unmarked) if vocabulary.marks else cells
 
 
 def _choices(sheet: Sheet, column: str, choice: Choice) -> list[Any]:

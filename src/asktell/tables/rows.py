@@ -74,7 +74,8 @@ class RowReader:
         for parts in columns.predicted.values():
             if parts["mean"] in sheet.frame:  # and elsewhere, so is a "yield low"
                 self._ignored = [*self._ignored, *parts.values()]
-        self._marks = {_bare(mark): meaning for mark, meaning in definition.vocabulary.marks.items()}
+        self._vocabulary = definition.vocabulary
+        self._numeric = {*self._parameters, *self._outcomes, *self._sem}
         self._numbers = NumberReader(sheet, self._known_numbers(trials))
         self._chosen: dict[tuple[str, str], Any] = {}
         # In a DataFrame, a choice of None cannot be told from a missing value: pandas turns one into the other.
@@ -114,8 +115,8 @@ class RowReader:
             return
         elif column in self._columns.choices:
             row.params[column] = self._choice(column, cell)
-        elif self._is_mark(column, cell):
-            self._read_mark(row, column, self._marks[_bare(cell)])
+        elif column in self._numeric and (meaning := self._vocabulary.meaning(cell)) is not None:
+            self._read_mark(row, column, meaning)
         elif column in self._parameters:
             row.params[column] = self._numbers.read(cell, column)
         elif column in self._outcomes and STATUSES.get(fold(cell)) == "failed":
@@ -134,10 +135,6 @@ class RowReader:
         else:
             storable = isinstance(cell, str | int | list | dict) or (isinstance(cell, float) and math.isfinite(cell))
             row.notes[self._notes.get(column, column)] = cell if storable else str(cell)
-
-    def _is_mark(self, column: str, cell: Any) -> bool:
-        is_numeric = column in self._parameters or column in self._outcomes or column in self._sem
-        return bool(self._marks) and is_numeric and _bare(cell) in self._marks
 
     def _read_mark(self, row: Row, column: str, meaning: float | str) -> None:
         if meaning == "failed":
@@ -194,11 +191,6 @@ class RowReader:
         if numbers:
             cell = self._numbers.read(cell, column)
         return self._parameters[column].accept(cell, column)[0]
-
-
-def _bare(mark: Any) -> str:
-    """Equal for "N.D." and "n. d.", or "<5" and "< 5"."""
-    return fold(mark).replace(" ", "")
 
 
 def _status(cell: Any) -> str:
