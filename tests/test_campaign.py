@@ -163,3 +163,18 @@ def test_a_mistyped_setting_asks_nothing(cli, setting, message):
     cli("init", "study.db", "space.toml")
     assert message in cli("ask", "study.db", "--fixed", setting, status=1)
     assert "0 trials" in cli("show", "study.db")
+
+
+def test_a_mark_for_results_is_no_setting_and_a_correction_revives_nothing(cli):
+    Path("space.toml").write_text(SPACE + VOCABULARY + "[sheets.marks.temperature]\nreflux = 110", encoding="utf-8")
+    cli("init", "study.db", "space.toml")
+    save([OLD_ROWS[2], ["n.d.", 1, "PPh3", 3]], "old.xlsx")
+    assert "not a number" in cli("tell", "study.db", "old.xlsx", status=1)
+    save([OLD_ROWS[2], ["Reflux", 1, "PPh3", "n.d."]], "old.xlsx")
+    assert json.loads(cli("tell", "study.db", "old.xlsx", "--json"))[0]["params"]["temperature"] == 110
+    cli("ask", "study.db", "-n", 2, "--out", "1.xlsx")
+    fill("1.xlsx", typos=[0])
+    cli("tell", "study.db", "1.xlsx")
+    cli("discard", "study.db", 2)
+    fill("1.xlsx")
+    assert [trial["id"] for trial in json.loads(cli("tell", "study.db", "1.xlsx", "--correct", "--json"))] == [1]

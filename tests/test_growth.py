@@ -66,7 +66,7 @@ def test_only_a_parameter_that_earlier_trials_had_needs_an_earlier_value(path):
     with pytest.raises(ValueError, match=r"'dose' was added.*earlier="):
         Optimizer({**SPACE, "dose": Real(0, 1)}, storage=path)
     with pytest.raises(ValueError, match="Unknown 'earlier' choice"):
-        Choice(["a"], earlier="b")
+        Choice(["a"], earlier="A")
     opt = Optimizer({**SPACE, "base": Choice(list("abc")), "dose": Real(0, 1, when={"base": "c"})}, storage=path)
     assert all("dose" not in trial.params for trial in opt.trials)
     with pytest.raises(ValueError, match="'dose' was removed"):
@@ -77,3 +77,19 @@ def test_rules_judge_earlier_trials_with_their_earlier_values(path):
     rule = Allowed(lambda params: params["dose"] * params["heat"] < 45)
     Optimizer({**SPACE, "dose": Real(0, 2, earlier=1)}, constraints=[rule], storage=path)
     assert [trial.feasible for trial in Optimizer.open(path).trials] == [True, False, False]
+
+
+def test_a_sheet_is_known_again_after_its_earlier_value_is_corrected_or_its_note_becomes_a_parameter(path):
+    sheet = pd.DataFrame({"heat": [91, 92], "base": ["a", "b"], "yield": [1, 2], "Hours": ["2", "4,5"]})
+    space = {**SPACE, "dose": Real(0, 2, earlier=1)}
+    Optimizer(space, storage=path).tell_table(sheet)
+    opt = Optimizer(space | {"dose": Real(0, 2, earlier=0.1), "hours": Real(1, 24, earlier=12)}, storage=path)
+    assert opt.tell_table(sheet) == []
+    assert [(t.params["dose"], t.params["hours"]) for t in opt.trials[2:]] == [(0.1, 12), (0.1, 2), (0.1, 4.5)]
+
+
+def test_the_earlier_choice_need_not_be_offered(path):
+    opt = Optimizer({**SPACE, "solvent": Choice(["water", "ethanol"], earlier="DMF")}, storage=path)
+    assert opt.best.params["solvent"] == "DMF"
+    assert "DMF" not in {trial.params["solvent"] for trial in Optimizer.open(path).ask(6)}
+    assert "within today's space" in opt.advice().obstacle

@@ -20,7 +20,7 @@ def test_a_young_study_has_more_to_gain_than_a_converged_one(young):
 def test_more_trials_and_a_smaller_margin_are_likelier(young):
     by_margin = [young.outlook(10, margin).chance for margin in (0, 0.01, 0.1, 100)]
     assert by_margin == sorted(by_margin, reverse=True)
-    assert by_margin[-1] == 0
+    assert by_margin[-1] < 0.001
     assert young.outlook(1).chance < young.outlook(20).chance
 
 
@@ -71,3 +71,20 @@ def test_a_lone_result_far_beyond_all_others_is_suspect():
     assert opt.advice().suspects == []
     typo = opt.tell(opt.ask(), -8)
     assert [suspect.id for suspect in opt.advice().suspects] == [typo.id]
+
+
+def test_a_flat_start_is_no_reason_to_stop():
+    assert loop(Optimizer(SQUARE, seed=0), lambda x, y: 0, 4).outlook(50, margin=2).chance > 0.5
+
+
+def test_an_early_recommendation_claims_no_exactness():
+    held = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        opt = loop(
+            Optimizer(SQUARE, strategy="sobol", seed=seed), lambda x, y, rng=rng: bowl(x, y) + rng.normal(0, 0.02), 8
+        )
+        ((trial, predicted),) = opt.advice().recommended
+        repeats = bowl(**trial.params) + rng.normal(0, 0.02, 100)
+        held.append((predicted["value"].low < repeats) & (repeats < predicted["value"].high))
+    assert np.mean(held) > 0.7

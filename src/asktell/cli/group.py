@@ -20,9 +20,13 @@ class Group(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> Any:
         """Reads the command line and runs it."""
         _write_any_character()
+        thresholds = gc.get_threshold()
         gc.set_threshold(COLLECT_AFTER)
-        # On Windows click would expand *, ~ and variables, even in the quoted arguments of a user's program.
-        return super().main(*args, **{**kwargs, "windows_expand_args": False})
+        try:
+            # On Windows click would expand *, ~ and variables, even in the quoted arguments of a user's program.
+            return super().main(*args, **{**kwargs, "windows_expand_args": False})
+        finally:
+            gc.set_threshold(*thresholds)
 
     def invoke(self, ctx: click.Context) -> Any:
         """Runs a subcommand, with one line for a warning or an expected error."""

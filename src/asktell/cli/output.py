@@ -88,10 +88,14 @@ def _print_columns(columns: Sequence[Sequence[Any]]) -> None:
         click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
+def _measured(outcomes: dict[str, Any]) -> dict[str, Any]:
+    return {name: "" if value is None else value for name, value in outcomes.items()}
+
+
 def _result_columns(optimizer: Optimizer, records: Sequence[Trial] | Sequence["Reading"]) -> list[list[Any]]:
     return [
         *_columns([record.params for record in records], optimizer.space.names),
-        *_columns([record.outcomes for record in records], list(optimizer.objectives)),
+        *_columns([_measured(record.outcomes) for record in records], list(optimizer.objectives)),
     ]
 
 
@@ -176,5 +180,7 @@ def _print_advice(optimizer: Optimizer, advice: Advice) -> None:
         named = [{f"{name} predicted": value for name, value in predicted.items()} for predicted in predictions]
         print_trials(optimizer, trials, _columns(named))
         click.echo(f"\nOutlook: {_cell(advice.outlook)}")
+    else:
+        click.echo(f"\nNo recommendation yet. {_cell(advice.obstacle)}")
     if advice.suspects:
         click.echo("\nSuspect results:\n" + "\n".join(map(_cell, advice.suspects)))

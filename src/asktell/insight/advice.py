@@ -20,19 +20,21 @@ class Advice:
         recommended: The recommended trial, or those of the predicted front, each with its prediction by outcome.
         outlook: What more trials would bring; None while nothing can be recommended.
         suspects: The results that the others contradict.
+        obstacle: Why nothing can be recommended, or "".
     """
 
     recommended: list[tuple[Trial, dict[str, Prediction]]]
     outlook: Outlook | None
     suspects: list["Suspect"]
+    obstacle: str = ""
 
 
 def advise(predictor: Predictor, n: int, margin: float) -> Advice:
     """It is empty while there are too few results to model."""
     predictor.check_horizon(n, margin)
     suspects = predictor.suspects()
-    if not predictor.can_recommend():
-        return Advice([], None, suspects)
+    if obstacle := predictor.obstacle():
+        return Advice([], None, suspects, obstacle)
     trials = predictor.recommendations()
     predictions = predictor.estimator()([trial.params for trial in trials])
     return Advice(list(zip(trials, predictions, strict=True)), predictor.outlook(n, margin), suspects)

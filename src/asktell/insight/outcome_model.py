@@ -1,6 +1,7 @@
 """A model of one outcome that answers in the user's units."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import attrs
@@ -28,6 +29,7 @@ EXACT = 1e-3  # a standard deviation, on the model's scale, below which it resol
 WARP_EVIDENCE = 2  # in log posterior: a warp must be about seven times as probable as none
 SUSPICIOUS = 3  # standard deviations from its leave-one-out prediction, at which a result is tested as an outlier
 NOTICEABLE = 0.1  # if it is also off by this many standard deviations of all results; less is the model's own error
+HIDDEN_SHARE = 0.5  # of the least leave-one-out variance: noise is as likely to be more of it as less
 SCREENINGS = 3  # rounds, as each outlier that goes can unmask smaller ones
 # The mean is taken over these quantiles. That leaves out the far tails, where a warp is a poor guide.
 MEAN_QUANTILES = special.ndtri(np.linspace(0.05, 0.95, 19))
@@ -92,7 +94,7 @@ def _without_outliers(
     return _built_in(observations, inputs.with_sources(sources)), outliers
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class OutcomeModel:
     """What the model believes of one outcome. Points are in the unit cube (n x dim), and values in its units.
 
@@ -168,7 +170,17 @@ class OutcomeModel:
 
     def predict(self, X: Array, level: float = 0.9) -> Estimates:
         """At each point: the expected result, the interval that holds `level` of new results, and the mean's error."""
-        return self._estimates(*self._moments(X), level)
+        mean, sigma, noise = self._moments(X)
+        _, low, high, _ = self._estimates(mean, sigma, np.maximum(noise, self._hidden_noise), level)
+        return self._estimates(mean, sigma, noise, level)._replace(low=low, high=high)
+
+    @cached_property
+    def _hidden_noise(self) -> float:
+        """A variance that the fit may have taken for signal: while no result is foretold better, it could be noise."""
+        if not isinstance(self._surrogate, IndependentProcesses) or np.isfinite(self._seen.sem).all():
+            return 0.0
+        with isolated(len(self._seen)):
+            return HIDDEN_SHARE * float(self._surrogate.processes[0].leave_one_out()[1].min())
 
     def agreement(self) -> dict[str, float]:
         """By source, the rank correlation of its model's predictions with the results."""

@@ -72,7 +72,8 @@ class Outlook:
         else:
             aim = "beating the recommendation" + (f" by more than {self.margin:g}" if self.margin else "")
             gain = f"{float(f'{self.gain:.2g}'):g} in {self.objective}"
-        return f"{trials} a chance of {chance} of {aim}. The expected gain is {gain}."
+        size = f" The expected gain is {gain}." if self.gain else ""
+        return f"{trials} a chance of {chance} of {aim}.{size}"
 
 
 def planned(context: Context, n: int) -> Array:
@@ -89,11 +90,12 @@ def forecast(
     if not len(new):
         return 0.0, 0.0
     record = _Record(definition, models, held)
-    gains = record.drawn_gains(new).clip(0, record.most)
+    gains = record.drawn_gains(new).clip(0, min(record.most, record.range))
     weight = min(_credit(models[name], way) for name, way in definition.objectives.items())
     any_gain = 1 / (1 + (record.age / (HALF_AGE * len(new))) ** AGEING)
     size = min(record.lead * LEAD_AGE / record.age, record.most / 2)
-    enough = (size / (size + margin)) ** 2 if size and margin < record.most else 0.0
+    enough = (size / (size + margin)) ** 2 if size else 1.0  # equal results say nothing of a gain's size
+    enough *= margin < record.most
     chance = weight * np.mean(gains > margin) + (1 - weight) * any_gain * enough
     return float(chance), float(weight * gains.mean() + (1 - weight) * any_gain * size)
 
@@ -121,7 +123,8 @@ class _Record:
     Attributes:
         age: The number of results; less, while the best is recent.
         lead: The geometric mean of the best result's leads over the best few and over the usual ones.
-        most: The largest gain that is credible.
+        most: The largest gain that is possible.
+        range: That of the results, beyond which a model's draws are not believed.
     """
 
     def __init__(self, definition: Definition, models: Models, held: Sequence[Trial]) -> None:
@@ -133,21 +136,22 @@ class _Record:
         told = definition.merits(np.array([[t.outcomes[name] for name in definition.objectives] for t in held]))
         best = Y[is_held] if is_held.any() else told
         others = Y[~is_held]
-        behind = others[[(best >= y).all(1).any() for y in others]]
         everything = np.vstack([best, others])
         ranges = everything.max(0) - everything.min(0)
         self._reference = everything.min(0) - REFERENCE_MARGIN * np.where(ranges, ranges, 1)
 
         since = sum(key > max(trial.id for trial in held) for key in ids)
         self.age = min(len(everything), FRESH_AGE + STALE_AGEING * since)
+        self.most = -best.item() if best.size == 1 and definition.targets else math.inf
         if len(definition.objectives) == 1:
-            gaps = np.unique(np.append(best - behind, 0))
+            gaps = np.unique(np.abs(best - everything))
             self.lead = math.sqrt(gaps[:LEADERS][-1] * np.quantile(gaps, USUAL))
-            self.most = float(-best.item() if definition.targets else ranges.item())
+            self.range = ranges.item()
         else:
+            behind = others[[(best >= y).all(1).any() for y in others]]
             next_best = dominated_volume(behind, self._reference) / dominated_volume(best, self._reference)
             self.lead = math.sqrt(max(1 - next_best, 0))
-            self.most = 1.0
+            self.range = 1.0
 
     def drawn_gains(self, new: Array) -> Array:
         """In each draw from the models, what these points add. It is negative where they are worse."""

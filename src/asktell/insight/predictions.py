@@ -47,7 +47,7 @@ class Prediction:
         width = max(self.high - self.low, abs(self.mean) / 1000)
         if not 0 < width < math.inf:
             return self
-        return Prediction(*(round(part, 2 - math.ceil(math.log10(width))) for part in attrs.astuple(self)))
+        return Prediction(*(round(part, 2 - math.ceil(math.log10(width))) + 0.0 for part in attrs.astuple(self)))
 
     def __str__(self) -> str:
         return "{:.12g} ({:.12g} to {:.12g})".format(*attrs.astuple(self.rounded()))
@@ -67,8 +67,12 @@ class Predictor:
         self._outcomes: list[str] = []
         self._models: dict[str, OutcomeModel] = {}
         self._warned: set[str] = set()
-        # Draws and the weights of sources come from the built-in models.
-        self._built_in: Predictor = self if surrogate is None else Predictor(study, None)
+        self._stand_in = None if surrogate is None else Predictor(study, None)
+
+    @property
+    def _built_in(self) -> "Predictor":
+        """The one whose models are the built-in ones, which draws and trust need."""
+        return self._stand_in or self
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_models": {}}
@@ -189,16 +193,26 @@ class Predictor:
             listed = (trial for trial in self._study.trials.values() if trial.id not in self._study.delisted)
             return {trial.id: trial for trial in listed if trial.feasible and definition.spans(trial.params)}
 
-    def can_recommend(self) -> bool:
-        """Whether there is a trial to recommend, and a model of each outcome."""
-        return self.modelled() == self._study.definition.outcomes and bool(self._eligible())
+    def obstacle(self) -> str:
+        """Why nothing can be recommended, or ""."""
+        try:
+            self._required_eligible()
+        except InvalidValue as error:
+            return str(error)
+        if self.modelled() == self._study.definition.outcomes:
+            return ""
+        return f"A model needs at least {FEWEST_MODELLED} results of each outcome. Tell more first."
+
+    def _required_eligible(self) -> dict[int, Trial]:
+        if eligible := self._eligible():
+            return eligible
+        with self._study.reading():
+            best = front.nonempty_pareto(self._study)[0]
+        raise InvalidValue(f"No feasible trial lies within today's space. The best outside it is {best.params}.")
 
     def recommendations(self) -> list[Trial]:
         """The eligible trials whose estimates no other's dominate, best in the first objective first."""
-        if not (eligible := self._eligible()):
-            with self._study.reading():
-                best = front.nonempty_pareto(self._study)[0]
-            raise InvalidValue(f"No feasible trial lies within today's space. The best outside it is {best.params}.")
+        eligible = self._required_eligible()
         definition = self._study.definition
         doubted = {
             suspect.id
@@ -238,9 +252,9 @@ class Predictor:
     def outlook(self, n: int, margin: float) -> Outlook:
         """What `n` more trials would probably bring."""
         self.check_horizon(n, margin)
+        if obstacle := self.obstacle():
+            raise InvalidValue(obstacle)
         recommended = self.recommendations()
-        if not self.can_recommend():
-            raise InvalidValue(f"An outlook needs at least {FEWEST_MODELLED} results of each outcome. Tell more first.")
         with self._study.reading():
             definition = self._study.definition
             context = build_context(self._study, {}, {}, {})

@@ -19,6 +19,7 @@ from asktell.study.trial import Claim, Trial, now
 from asktell.values import FrozenDict, to_json
 
 MAX_BATCH = 10_000
+TELL_ANYWAY = "If you run it all the same, tell it by its values, or as a row without an id."
 TURN_WAIT = 60.0  # seconds after which an ask goes ahead out of turn, in case the holder is suspended
 TURN_POLL = 0.005  # seconds; about the time of the quickest ask
 
@@ -101,9 +102,13 @@ class Asker:
         values, outside = space.accept(fixed)
         if outside:
             name = outside[0]
-            raise InvalidValue(f"Cannot ask for {name}={values[name]!r}: it is outside {space.by_name[name]}.")
+            place = f"outside {space.by_name[name]}, or off its grid"
+            raise InvalidValue(f"Cannot ask for {name}={values[name]!r}: it is {place}. {TELL_ANYWAY}")
+        for at_most in definition.at_most:
+            if not at_most.met_by(values):
+                raise InvalidValue(f"Cannot ask for {values}. A constraint rules it out: {at_most.in_words()}.")
         if is_whole(space, values) and (objection := definition.objection(values)):
-            raise InvalidValue(f"Cannot ask for {values}. {objection}")
+            raise InvalidValue(f"Cannot ask for {values}. {objection} {TELL_ANYWAY}")
         return values
 
     def ask(self, request: Request) -> list[Trial]:

@@ -45,10 +45,10 @@ def _encoded(figure: Figure, rasterized: bool) -> dict[str, object]:
 
 
 def _images(drawings: Mapping[str, Drawing], rasterized: bool) -> dict[str, dict[str, object]]:
-    """By caption, those that apply to the study."""
+    """By caption, those that apply to the study, and whose numbers are not too huge to draw."""
     images = {}
     for caption, draw in drawings.items():
-        with suppress(InvalidValue), warnings.catch_warnings():
+        with suppress(InvalidValue, OverflowError), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from")
             warnings.simplefilter("ignore", AsktellWarning)  # the page lists suspect results
             images[caption] = _encoded(draw(), rasterized)

@@ -96,7 +96,9 @@ def _triangle(view: View, mixture: Linear) -> Figure:
     X = space.snap(X)
     allowed = is_inside & view.region.admits(X)
     mesh = Triangulation(*(shares @ CORNERS).T)
-    mesh.set_mask(~allowed[mesh.triangles].all(1))
+    sparsity = view.region.sparsity  # a cell may have more ingredients inside than at its corners
+    is_sparse = sparsity.holds(X[mesh.triangles].mean(1)) if sparsity else True
+    mesh.set_mask(~(allowed[mesh.triangles].all(1) & is_sparse))
     if not len(mesh.get_masked_triangles()):
         raise InvalidValue(f"The constraints do not let {', '.join(parts)} vary together. Use slices().")
     mean = view.model.predict(X).mean

@@ -314,9 +314,16 @@ class Choice(Parameter):
         for position, value in enumerate(self.values):
             if self._positions[_identity(value)] != position:
                 raise InvalidValue(f"The choice {value!r} is listed twice. List each value once.")
+        if self._is_earlier_withdrawn():
+            object.__setattr__(self, "withdrawn", (*self.withdrawn, (self.earlier, self.size + len(self.withdrawn))))
         self._accept_earlier()
         if self.descriptors is not None:
             object.__setattr__(self, "descriptors", self._described())
+
+    def _is_earlier_withdrawn(self) -> bool:
+        """Whether `earlier` is a value that is no longer offered, rather than a listed one in another case."""
+        known = {str(value).casefold() for value in [*self.values, *(value for value, _ in self.withdrawn)]}
+        return self.has_earlier and not self.ordered and str(self.earlier).casefold() not in known
 
     def _described(self) -> Descriptors | None:
         if self.ordered:

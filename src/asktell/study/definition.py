@@ -193,13 +193,15 @@ class Definition:
         except InvalidValue as error:
             return str(error)
         if outside:
-            return f"{outside[0]}={values[outside[0]]!r} is outside {space.by_name[outside[0]]}."
+            return f"{outside[0]}={values[outside[0]]!r} is outside {space.by_name[outside[0]]}, or off its grid."
         X = space.encode([point])
         if space.rows is not None and not space.row_index.holds(X)[0]:
             return "It is not a row of the pool."
-        if not self.region(X[:0], values).admits(X)[0]:
-            return "A constraint or a when= rules it out."
-        return None
+        if self.region(X[:0], values).admits(X)[0]:
+            return None
+        broken = [linear.in_words() for linear in self.linear if not Polytope(space, [linear]).holds(X)[0]]
+        broken += [at_most.in_words() for at_most in self.at_most if not at_most.met_by(point)]
+        return f"A constraint rules it out: {broken[0]}." if broken else "A constraint or a when= rules it out."
 
     def spans(self, params: Mapping[str, Any]) -> bool:
         """Whether each value is within its bounds, on the grid or off it, or is among its choices."""

@@ -24,6 +24,12 @@ def check_continues(old: Definition, new: Definition, trials: Collection[Trial])
         for name in before
         if name in after and not _alike(before[name], after[name])
     ]
+    parents = {parent for parameter in after.values() for parent in parameter.when}
+    misfits += [
+        f"the earlier value of {name!r} decides which parameters the trials have, and was {before[name].earlier!r}"
+        for name in parents & before.keys()
+        if before[name].has_earlier and after[name].has_earlier and after[name].earlier != before[name].earlier
+    ]
     if not old.objectives.items() <= new.objectives.items():
         misfits.append(_was("direction", old.direction, new.direction))
     if misfits:

@@ -1,6 +1,7 @@
 """Parameters and outcomes that a study has gained, and what they mean for the trials before."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import attrs
@@ -36,7 +37,8 @@ class Growth:
     def extended(self, trial: Trial, definition: Definition) -> Trial:
         """The trial with its `earlier` values, and with any new objective as not measured."""
         params = dict(trial.params)
-        earlier = {name: value for name, value in self.earlier.items() if trial.id in self._predating.get(name, ())}
+        lacked = {name for name, ids in self._predating.items() if trial.id in ids} | set(trial.assumed)
+        earlier = {name: _noted(trial, name, definition, self.earlier[name]) for name in lacked & self.earlier.keys()}
         for name in earlier.keys() & self._superseded.keys() & params.keys():
             if params[name] == self._superseded[name]:  # and not what the trial has since been corrected to
                 params[name] = earlier[name]
@@ -46,3 +48,13 @@ class Growth:
         if lacking and trial.status == "complete":
             trial = attrs.evolve(trial, outcomes=FrozenDict(trial.outcomes | dict.fromkeys(lacking)))
         return trial
+
+
+def _noted(trial: Trial, name: str, definition: Definition, otherwise: Any) -> Any:
+    """The parameter's value from a note of that name, as when a sheet had its column before the study did."""
+    parameter = definition.space.by_name[name]
+    for key, note in trial.notes.items():
+        if key.strip().casefold() == name.casefold():
+            with suppress(ValueError, TypeError):
+                return parameter.accept(float(str(note).replace(",", ".")) if parameter.numeric else note, name)[0]
+    return otherwise

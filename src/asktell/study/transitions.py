@@ -154,4 +154,4 @@ def stopped(trial: Trial, reason: str) -> Trial:
 
 def discarded(trial: Trial, reason: str) -> Trial:
     """The trial, withdrawn."""
-    return attrs.evolve(trial, status="discarded", value=None, feasible=False, reason=str(reason))
+    return attrs.evolve(trial, status="discarded", value=None, feasible=False, reason=str(reason) or trial.reason)

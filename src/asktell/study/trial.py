@@ -64,6 +64,8 @@ class Trial:
     allowed: bool = attrs.field(default=True, repr=False, eq=False)
     # Whether it was told as a dict or a row without an id, rather than asked.
     imported: bool = attrs.field(default=False, repr=False, eq=False)
+    # The parameters that its sheet had no column for, and that were given their `earlier` values.
+    assumed: tuple[str, ...] = attrs.field(default=(), repr=False, eq=False)
 
 
 def now() -> datetime:

@@ -44,7 +44,9 @@ class Columns:
             name: {part: self._claim(f"{name} {word}", "trial") for part, word in PREDICTED.items()}
             for name in definition.outcomes
         }
-        self.notes = {name: self._claim(name, "note") for name in notes}
+        # A header that was once a note, in whatever case, now stands for the parameter or outcome of that name.
+        own = set(map(fold, [*definition.space.names, *definition.outcomes]))
+        self.notes = {name: self._claim(f"note {name}" if fold(name) in own else name, "note") for name in notes}
         self.choices: dict[str, list[tuple[Any, Any]]] = {}
         for name, parameter in definition.space.by_name.items():
             if isinstance(parameter, Choice):

@@ -8,7 +8,6 @@ import pandas as pd
 from asktell.errors import InvalidValue, warn
 from asktell.space.parameters import Choice
 from asktell.study.definition import Definition
-from asktell.study.vocabulary import Vocabulary
 from asktell.tables.formats.cells import fold
 from asktell.tables.formats.findings import describe, refuse
 from asktell.tables.formats.loose import first_sheet, numbers, spelling, unread_cells
@@ -52,7 +51,7 @@ def earlier_results(name: str, table: Any, definition: Definition) -> tuple[dict
         if isinstance(parameter, Choice) and not parameter.numeric:
             params[key] = _choices(sheet, column, parameter)
             continue
-        sheet.frame = sheet.frame.assign(**{column: _unmarked(sheet.frame[column], definition.vocabulary)})
+        sheet.frame = sheet.frame.assign(**{column: _unmarked(sheet.frame[column], key, definition)})
         values = numbers(reader, sheet, column)
         unread = unread_cells(sheet, column, values)
         if parameter is not None:
@@ -65,11 +64,13 @@ def earlier_results(name: str, table: Any, definition: Definition) -> tuple[dict
     return params, outcomes
 
 
-def _unmarked(cells: pd.Series, vocabulary: Vocabulary) -> pd.Series:
+def _unmarked(cells: pd.Series, name: str, definition: Definition) -> pd.Series:
     """The cells, with each mark as its number, or else as a blank."""
 
+    vocabulary = definition.vocabulary
+
     def unmarked(cell: Any) -> Any:
-        meaning = vocabulary.meaning(cell)
+        meaning = vocabulary.meaning(cell, name, is_result=name in definition.outcomes)
         return cell if meaning is None else None if isinstance(meaning, str) else meaning
 
     return cells.astype(object).map(unmarked) if vocabulary.marks else cells

@@ -112,7 +112,10 @@ class Edit:
             _, last_report = old.curve[-1]
             self.new = transitions.with_result(definition, self.new, last_report)
         # An old sheet, told again, does not bring back a trial that has been discarded since.
-        stays_discarded = old.status == "discarded" and not self._correct
+        is_restated = self._correct and (row.says_complete or bool(row.status) or bool(told))
+        stays_discarded = old.status == "discarded" and not is_restated
+        if old.status == "discarded" and is_restated and row.status != "discarded":
+            self._remark(f"Trial {old.id} had been discarded, and now counts again.")
         if status := "discarded" if stays_discarded else self._status():
             self.new = MARKS[status](self.new, old.reason if old.status == status else "")
 

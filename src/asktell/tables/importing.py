@@ -106,7 +106,7 @@ class Plan:
         for row, old in matching.pairs:
             self._revise(old, row)
         for new_id, draft in enumerate(matching.new, next_id):
-            self.changed[new_id] = attrs.evolve(draft.new, id=new_id)
+            self.changed[new_id] = attrs.evolve(draft.new, id=new_id, assumed=draft.row.assumed)
             self.matched[draft.row] = self.changed[new_id]
             self.remarks += draft.remarks
 

@@ -52,6 +52,7 @@ def read_table(study: Study, source: Any) -> Table:
         if row.id is None:  # an asked trial has its own values
             earlier = {name: value for name, value in study.growth.earlier.items() if name not in row.sheet.frame}
             row.params = _with_earlier(definition.space, row.params, earlier)
+            row.assumed = tuple(earlier)
 
     faults = [fault for row in rows for fault in row.faults]
     complete = {trial.id for trial in trials if trial.status == "complete"}

@@ -34,6 +34,7 @@ class Row:
     Attributes:
         status: "stopped", "failed", "discarded", or "" where the results decide.
         says_complete: Whether its status cell says so, which tells a final result from a last report.
+        assumed: The parameters that the sheet lacks, and that have their `earlier` values.
         faults: The cells that could not be read, and are left out.
     """
 
@@ -47,6 +48,7 @@ class Row:
     outcomes: dict[str, float] = attrs.Factory(dict)
     sem: dict[str, float] = attrs.Factory(dict)
     notes: dict[str, Any] = attrs.Factory(dict)
+    assumed: tuple[str, ...] = ()
     faults: list[Finding] = attrs.Factory(list)
 
     @property
@@ -75,7 +77,6 @@ class RowReader:
             if parts["mean"] in sheet.frame:  # and elsewhere, so is a "yield low"
                 self._ignored = [*self._ignored, *parts.values()]
         self._vocabulary = definition.vocabulary
-        self._numeric = {*self._parameters, *self._outcomes, *self._sem}
         self._numbers = NumberReader(sheet, self._known_numbers(trials))
         self._chosen: dict[tuple[str, str], Any] = {}
         # In a DataFrame, a choice of None cannot be told from a missing value: pandas turns one into the other.
@@ -115,7 +116,7 @@ class RowReader:
             return
         elif column in self._columns.choices:
             row.params[column] = self._choice(column, cell)
-        elif column in self._numeric and (meaning := self._vocabulary.meaning(cell)) is not None:
+        elif (meaning := self._meaning(column, cell)) is not None:
             self._read_mark(row, column, meaning)
         elif column in self._parameters:
             row.params[column] = self._numbers.read(cell, column)
@@ -135,6 +136,12 @@ class RowReader:
         else:
             storable = isinstance(cell, str | int | list | dict) or (isinstance(cell, float) and math.isfinite(cell))
             row.notes[self._notes.get(column, column)] = cell if storable else str(cell)
+
+    def _meaning(self, column: str, cell: Any) -> float | str | None:
+        if column in self._parameters:
+            return self._vocabulary.meaning(cell, column, is_result=False)
+        name = self._outcomes.get(column) or self._sem.get(column)
+        return None if name is None else self._vocabulary.meaning(cell, name, is_result=True)
 
     def _read_mark(self, row: Row, column: str, meaning: float | str) -> None:
         if meaning == "failed":

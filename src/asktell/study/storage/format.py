@@ -140,6 +140,8 @@ def _load_trial(data: Data) -> Trial:
     data["params"] = FrozenDict(params)
     for name in ("outcomes", "notes", "sem"):
         data[name] = FrozenDict(data[name]) if name in data else NOTHING
+    if "assumed" in data:
+        data["assumed"] = tuple(data["assumed"])
     if "claim" in data:
         data["claim"] = Claim(**data["claim"])
     data |= {name: datetime.fromisoformat(data[name]) for name in TIMES if name in data}
