@@ -9,8 +9,9 @@ from asktell.insight.outlook import Outlook
 from asktell.insight.predictions import Prediction
 from asktell.loop.calling import Result, current_trial
 from asktell.optimizer import Optimizer
+from asktell.space.choice import Choice
 from asktell.space.constraints import Allowed, AtMost, Constraint, Limit, Linear
-from asktell.space.parameters import Choice, Integer, Parameter, Real
+from asktell.space.parameters import Integer, Parameter, Real
 from asktell.study.directions import Target
 from asktell.study.trial import Trial
 from asktell.tables.pool import Pool

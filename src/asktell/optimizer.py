@@ -14,7 +14,7 @@ from asktell.context import Strategy
 from asktell.context.normalizer import Normalizer
 from asktell.errors import InvalidType, InvalidValue, StorageError, warn
 from asktell.insight import front
-from asktell.insight.advice import Advice, advise
+from asktell.insight.advice import Advice, Advisor
 from asktell.insight.outlook import Outlook
 from asktell.insight.predictions import Prediction, Predictor
 from asktell.loop import reporting
@@ -87,6 +87,7 @@ class Optimizer:
         self._study = open_study(storage, space, direction, instance, constraints, seed, learn_from, sheets)
         self._asker = Asker(self._study, instance)
         self._predictor = Predictor(self._study, getattr(instance, "surrogate", None))
+        self._advisor = Advisor(self._study, self._predictor)
 
     @classmethod
     def open(
@@ -346,23 +347,23 @@ class Optimizer:
 
     def recommend(self) -> Trial:
         """The feasible trial that the model rates highest, which under noise need not be `best`."""
-        return self._predictor.recommend()
+        return self._advisor.recommend()
 
     def outlook(self, n: int = 10, margin: float = 0) -> Outlook:
         """The chance that `n` more trials beat the recommendation by more than `margin`, and their expected gain.
 
         Both amounts are in the objective's units; with several objectives, they are shares of the hypervolume.
         """
-        return self._predictor.outlook(n, margin)
+        return self._advisor.outlook(n, margin)
 
     def advice(self, n: int = 10, margin: float = 0) -> Advice:
         """The recommendation or the predicted front, the `outlook`, and the suspect results."""
-        return advise(self._predictor, n, margin)
+        return self._advisor.advice(n, margin)
 
     @property
     def trust(self) -> dict[str, dict[str, float]]:
         """By source and objective, how well it has foretold the order of the results: from 1 to -1 (reversed)."""
-        return self._predictor.trust()
+        return self._advisor.trust()
 
     def model(self, outcome: str | None = None) -> "OutcomeModel":
         """The model behind `predict`, for many points at once. By default, that of the first objective."""

@@ -7,8 +7,9 @@ from typing import Any
 import attrs
 
 from asktell.errors import InvalidType, InvalidValue, unknown
+from asktell.space.choice import Choice
 from asktell.space.constraints import Constraint, Limit
-from asktell.space.parameters import Choice, Integer, Parameter, Real
+from asktell.space.parameters import Integer, Parameter, Real
 
 
 @attrs.frozen

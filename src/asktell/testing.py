@@ -12,8 +12,9 @@ import numpy as np
 
 from asktell.context import Context, Strategy
 from asktell.optimizer import Optimizer
+from asktell.space.choice import Choice
 from asktell.space.constraints import Limit, Linear
-from asktell.space.parameters import Choice, Integer, Parameter, Real
+from asktell.space.parameters import Integer, Parameter, Real
 from asktell.strategies import registry
 from asktell.values import Array
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from asktell.errors import InvalidValue, unknown
 from asktell.optimizer import Optimizer
-from asktell.space.parameters import Choice, Parameter
+from asktell.space.choice import Choice
+from asktell.space.parameters import Parameter
 from asktell.study.trial import Trial
 from asktell.tables.formats.cells import fold, readings
 

@@ -9,8 +9,9 @@ from typing import Any
 import attrs
 
 from asktell.errors import AsktellError, InvalidValue, unknown
+from asktell.space.choice import Choice
 from asktell.space.constraints import AtMost, Limit, Linear
-from asktell.space.parameters import Choice, Integer, Real
+from asktell.space.parameters import Integer, Real
 from asktell.strategies import registry
 from asktell.study.directions import Target, Way
 from asktell.study.vocabulary import PARTS

@@ -1,4 +1,4 @@
-"""`predict`, `recommend` and `outlook`, and the models behind them."""
+"""The models of a study's outcomes, and their predictions."""
 
 import math
 from collections import Counter
@@ -12,16 +12,12 @@ from asktell.context import Context
 from asktell.context.normalizer import Normalizer
 from asktell.context.observations import Observations
 from asktell.errors import InvalidValue, unknown, warn
-from asktell.insight import front
-from asktell.insight.outlook import MAX_AHEAD, Outlook, forecast, planned
-from asktell.space.points import first_of_each
 from asktell.study.snapshot import build_context, current_normalizer
 from asktell.study.study import Study
-from asktell.study.trial import Trial
-from asktell.values import finite, whole
+from asktell.values import finite
 
 if TYPE_CHECKING:
-    from asktell.insight.outcome_model import OutcomeModel, Suspect
+    from asktell.insight.outcome_model import OutcomeModel
 
 FEWEST_MODELLED = 3  # results; with fewer, a model gives back little but its prior
 
@@ -70,7 +66,7 @@ class Predictor:
         self._stand_in = None if surrogate is None else Predictor(study, None)
 
     @property
-    def _built_in(self) -> "Predictor":
+    def built_in(self) -> "Predictor":
         """The one whose models are the built-in ones, which draws and trust need."""
         return self._stand_in or self
 
@@ -165,100 +161,3 @@ class Predictor:
             return [{name: Prediction(*rows[name][i]) for name in rows} for i in range(len(X))]
 
         return predictions
-
-    def suspects(self) -> list["Suspect"]:
-        """The results that the models leave out, and any best result that is too good to believe unchecked."""
-        definition = self._study.definition
-        found = []
-        for name in self.modelled():
-            found += self.fitted(name).suspects
-            if name in definition.objectives and name not in definition.targets:
-                found += self.fitted(name).runaway(definition.sign(name))
-        return found
-
-    def trust(self) -> dict[str, dict[str, float]]:
-        """By source and objective, its agreement with the results, once there are enough of them."""
-        names = self.modelled()
-        definition = self._study.definition
-        weights: dict[str, dict[str, float]] = {source.name: {} for source in definition.sources}
-        for name in definition.objectives if weights else ():
-            for source, weight in self._built_in.fitted(name).agreement().items() if name in names else ():
-                weights[source][name] = weight
-        return weights
-
-    def _eligible(self) -> dict[int, Trial]:
-        """The feasible trials within today's space."""
-        with self._study.reading():
-            definition = self._study.definition
-            listed = (trial for trial in self._study.trials.values() if trial.id not in self._study.delisted)
-            return {trial.id: trial for trial in listed if trial.feasible and definition.spans(trial.params)}
-
-    def obstacle(self) -> str:
-        """Why nothing can be recommended, or ""."""
-        try:
-            self._required_eligible()
-        except InvalidValue as error:
-            return str(error)
-        if self.modelled() == self._study.definition.outcomes:
-            return ""
-        return f"A model needs at least {FEWEST_MODELLED} results of each outcome. Tell more first."
-
-    def _required_eligible(self) -> dict[int, Trial]:
-        if eligible := self._eligible():
-            return eligible
-        with self._study.reading():
-            best = front.nonempty_pareto(self._study)[0]
-        raise InvalidValue(f"No feasible trial lies within today's space. The best outside it is {best.params}.")
-
-    def recommendations(self) -> list[Trial]:
-        """The eligible trials whose estimates no other's dominate, best in the first objective first."""
-        eligible = self._required_eligible()
-        definition = self._study.definition
-        doubted = {
-            suspect.id
-            for limit in definition.limits
-            for suspect in self.fitted(limit.outcome).suspects
-            if not limit.met_by({limit.outcome: suspect.expected})
-        }
-        eligible = {key: trial for key, trial in eligible.items() if key not in doubted} or eligible
-        estimates = [self.fitted(name).estimates() for name in definition.objectives]
-        ids = [key for key in eligible if all(key in by_id for by_id in estimates)]
-        if not ids:  # the models have left them all out
-            estimates = [{key: t.outcomes[name] for key, t in eligible.items()} for name in definition.objectives]
-            ids = list(eligible)
-        trials = [eligible[key] for key in ids]
-        Y = definition.merits(np.array([[by_id[key] for by_id in estimates] for key in ids]))
-        rows = np.flatnonzero(front.is_nondominated(Y))
-        rows = rows[first_of_each(definition.space.encode([trials[row].params for row in rows]))]  # of replicates
-        ranked = [trials[row] for row in rows[np.argsort(-Y[rows, 0], kind="stable")]]
-        return ranked if len(definition.objectives) > 1 else ranked[:1]
-
-    def recommend(self) -> Trial:
-        """The one recommendation of a study with one objective."""
-        if len(self._study.definition.objectives) > 1:
-            raise InvalidValue("With several objectives no one trial is best. See .pareto, or .advice().recommended.")
-        (trial,) = self.recommendations()
-        for name in self._study.definition.outcomes:
-            self.model(name)  # for its warnings
-        return trial
-
-    def check_horizon(self, n: int, margin: float) -> None:
-        """Refuses what `outlook` cannot answer for."""
-        if whole(n, "n", least=1) > MAX_AHEAD:
-            raise InvalidValue(f"An outlook reaches at most {MAX_AHEAD} trials ahead, not {n}.")
-        if finite(margin, "margin") < 0:
-            raise InvalidValue(f"margin is the least gain that counts, in any direction. Give {-margin}, not {margin}.")
-
-    def outlook(self, n: int, margin: float) -> Outlook:
-        """What `n` more trials would probably bring."""
-        self.check_horizon(n, margin)
-        if obstacle := self.obstacle():
-            raise InvalidValue(obstacle)
-        recommended = self.recommendations()
-        with self._study.reading():
-            definition = self._study.definition
-            context = build_context(self._study, {}, {}, {})
-        models = {name: self._built_in.fitted(name) for name in definition.outcomes}
-        chance, gain = forecast(definition, models, recommended, planned(context, int(n)), margin)
-        objective = definition.outcomes[0] if len(definition.objectives) == 1 else None
-        return Outlook(chance, gain, int(n), margin, objective)

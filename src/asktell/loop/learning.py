@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from asktell.errors import InvalidType, InvalidValue
-from asktell.space.parameters import Choice
+from asktell.space.choice import Choice
 from asktell.study.definition import Definition
 from asktell.study.directions import Target, Way, merit, result_with
 from asktell.study.sources import MAX_RESULTS, MAX_SOURCES, StoredSource

@@ -9,8 +9,9 @@ from matplotlib.ticker import MaxNLocator
 
 from asktell.optimizer import Optimizer
 from asktell.plots.style import text
+from asktell.space.choice import Choice
 from asktell.space.constraints import Limit, Linear
-from asktell.space.parameters import Choice, Integer
+from asktell.space.parameters import Integer
 from asktell.space.polytope import Polytope
 from asktell.study.directions import Target, merit
 from asktell.values import Array

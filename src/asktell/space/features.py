@@ -5,7 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from asktell.space.parameters import Choice, Parameter
+from asktell.space.choice import Choice
+from asktell.space.parameters import Parameter
 from asktell.values import Array
 
 MAX_FEATURES = 4096  # of all choices together, as every score costs their number

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from asktell.errors import InvalidType, InvalidValue, unknown
+from asktell.space.choice import Choice
 from asktell.space.features import feature_tables
-from asktell.space.parameters import Choice, Parameter, Range
+from asktell.space.parameters import Parameter, Range
 from asktell.space.points import PointSet
 from asktell.values import Array, FrozenDict
 

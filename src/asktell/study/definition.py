@@ -11,8 +11,9 @@ import numpy as np
 
 from asktell.context.observations import Source
 from asktell.errors import InvalidType, InvalidValue, SpaceExhausted
+from asktell.space.choice import Choice
 from asktell.space.constraints import Allowed, AtMost, Constraint, Limit, Linear
-from asktell.space.parameters import Choice, Integer, Real
+from asktell.space.parameters import Integer, Real
 from asktell.space.points import PointSet
 from asktell.space.polytope import Polytope
 from asktell.space.region import Region

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from asktell.errors import InvalidValue, warn
-from asktell.space.parameters import Choice, Parameter
+from asktell.space.choice import Choice
+from asktell.space.parameters import Parameter
 from asktell.space.space import Space
 from asktell.study.definition import Definition
 from asktell.study.trial import Trial

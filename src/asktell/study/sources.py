@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from asktell.context.observations import Source, folded
-from asktell.space.parameters import Choice
+from asktell.space.choice import Choice
 from asktell.space.space import INACTIVE, Space
 from asktell.values import Array
 

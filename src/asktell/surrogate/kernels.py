@@ -97,8 +97,9 @@ class Stationary(Term):
 
     def between(self, A: Tensor, B: Tensor) -> tuple[Tensor, Tensor]:
         """`correlation` for the rows of features that have been multiplied by `scale`."""
-        lengths = (A * A).sum(-1, keepdim=True) + (B * B).sum(-1).unsqueeze(-2)
-        return self.correlation(torch.add(lengths, A @ B.mT, alpha=-2))
+        squares = (A * A).sum(-1)
+        lengths = squares.unsqueeze(-1) + (squares if B is A else (B * B).sum(-1)).unsqueeze(-2)
+        return self.correlation(lengths.add_(A @ B.mT, alpha=-2))
 
     def cross(self, F: Tensor, G: Tensor) -> tuple[Tensor, Pullback]:
         A = F * self.scale
@@ -127,13 +128,14 @@ class Stationary(Term):
             squares = a * a
             weighted = _array(alpha)[:, None]
             powers = np.concatenate([weighted, a * weighted, squares * weighted], axis=1)
-            zeroth, first, second = np.split(_array(slope @ self._inputs.tensor(powers)), [1, 1 + a.shape[1]], axis=1)
-            products = squares * zeroth - 2 * a * first + second
+            sums = _array(slope @ self._inputs.tensor(powers))
+            width = a.shape[1]
+            products = squares * sums[:, :1] - 2 * a * sums[:, 1 : 1 + width] + sums[:, 1 + width :]
             H = slope * W
             traces = 2 * (_array(H.sum(1)) @ squares - (a * _array(H @ A)).sum(0))
             # By the log amplitude, dK = K.
-            products = np.column_stack([self._inputs.by_column(products) / 3, _array(correlations @ alpha)])
-            traces = np.append(self._inputs.by_column(traces) / 3, float(correlations.flatten() @ W.flatten()))
+            products = np.concatenate([self._inputs.by_column(products) / 3, _array(correlations @ alpha)[:, None]], 1)
+            traces = np.concatenate([self._inputs.by_column(traces) / 3, [float(correlations.flatten() @ W.flatten())]])
             return Derivatives(self.amplitude * products, self.amplitude * traces)
 
         return correlations * self.amplitude, derivatives
@@ -161,7 +163,7 @@ class Matern(Stationary):
     def correlation(self, squares: Tensor) -> tuple[Tensor, Tensor]:
         squares = squares.clamp(*self.SQUARES)
         distances = squares.sqrt()
-        decay = torch.exp(-distances)
+        decay = distances.neg().exp_()
         slope = torch.addcmul(decay, distances, decay)
         return torch.addcmul(slope, squares, decay, value=1 / 3), slope
 

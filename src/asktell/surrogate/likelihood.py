@@ -112,8 +112,13 @@ class NegativeLogPosterior:
         return Hyperparameters(kernel, noise + NOISE_FLOOR, variances, warped)
 
     def __call__(self, theta: Array) -> Loss:
+        features = self.features
+        with torch.inference_mode():  # each call into torch is then a little quicker
+            return self._loss(theta, features)
+
+    def _loss(self, theta: Array, features: Tensor) -> Loss:
         kernel, noise, variances, warped = self.unpack(theta)
-        grams, differentiators = zip(*(term.gram(self.features) for term in kernel.terms), strict=True)
+        grams, differentiators = zip(*(term.gram(features) for term in kernel.terms), strict=True)
         K = total(grams)
         K.diagonal().add_(self._inputs.tensor(variances))
         factor, failed = torch.linalg.cholesky_ex(K)
@@ -128,7 +133,8 @@ class NegativeLogPosterior:
         value = alpha @ z / 2 + np.log(factor.numpy(force=True).diagonal() / warped.slope).sum()
 
         # Through K, dloss = (tr(W dK) - alpha.u) / 2 with u = dK alpha. Noise and warp change only its diagonal.
-        parts = [differentiate(inverse, self._inputs.tensor(alpha)) for differentiate in differentiators]
+        weights = self._inputs.tensor(alpha)
+        parts = [differentiate(inverse, weights) for differentiate in differentiators]
         by_noise = (noise - NOISE_FLOOR) * self._is_unknown
         by_warp = (2 * self._known * warped.slope**2)[:, None] * warped.dlog_slope
         diagonals = np.column_stack([by_noise, by_warp])

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from asktell.space.parameters import Choice
+from asktell.space.choice import Choice
 from asktell.study.definition import Definition
 from asktell.study.trial import Trial
 from asktell.tables.formats.cells import fold, legible, readings

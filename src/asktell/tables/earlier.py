@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from asktell.errors import InvalidValue, warn
-from asktell.space.parameters import Choice
+from asktell.space.choice import Choice
 from asktell.study.definition import Definition
 from asktell.tables.formats.cells import fold
 from asktell.tables.formats.findings import describe, refuse

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from asktell.errors import InvalidType
-from asktell.space.parameters import Choice, Integer, Parameter, Real
+from asktell.space.choice import Choice
+from asktell.space.parameters import Integer, Parameter, Real
 from asktell.space.scales import spans_decades
 from asktell.space.space import Space
 from asktell.values import Array

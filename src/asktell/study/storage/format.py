@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
+from asktell.space.choice import Choice
 from asktell.space.constraints import AtMost, Limit, Linear
 from asktell.space.descriptors import Descriptors
-from asktell.space.parameters import Choice, Integer, Real, Unset
+from asktell.space.parameters import Integer, Real, Unset
 from asktell.space.space import Space
 from asktell.study.curves import Report
 from asktell.study.definition import Definition, Ruling
