@@ -10,6 +10,7 @@ from asktell.values import Array
 
 MIN_DESIGN = 2  # one result has no scale
 BORROWED = 4  # first points that are taken from the sources, if there are any
+PROBATION = 2  # of those come first, and then a point of the study's own, which shows whether they are any good
 MAX_DESIGN = 10  # from here on even a poor model chooses better than chance
 
 
@@ -28,39 +29,33 @@ def design_then(
     if not count:
         return model(context, n)
     X = sobol_points(context, count)
-    first_own = (BORROWED if context.sources else 0) - len(tried)
-    if centre and 0 <= first_own < count:
-        X[first_own] = 0.5
+    positions = len(tried) + np.arange(count)
+    if centre:
+        X[positions == (PROBATION if context.sources else 0)] = 0.5
     _cover_levels(context, tried, X)
-    if first_own > 0:
+    is_borrowed = (positions <= BORROWED) & (positions != PROBATION)
+    if is_borrowed.any() and _follows_sources(context):
         from asktell.search.portfolio import portfolio
 
-        borrowed = min(count, first_own)
-        X[:borrowed] = portfolio(context, tried, borrowed, device)
+        X[is_borrowed] = portfolio(context, tried, int(is_borrowed.sum()), device)
     X = admitted(context, X)
     if count == n:
         return X
     return np.vstack([X, model(context.with_pending(X), n - count)])
 
 
+def _follows_sources(context: Context) -> bool:
+    """Whether there are sources, and the study's first point of its own has not beaten all of theirs before it."""
+    if not context.sources or len(context.complete) <= PROBATION:
+        return bool(context.sources)
+    merit = context.complete.select(slice(PROBATION + 1)).merit()
+    return bool(merit[:PROBATION].max() >= merit[PROBATION])
+
+
 def _size(context: Context, centre: bool) -> int:
-    """With sources, their points and one of its own; and then all of its own, if that one has beaten theirs."""
-    if context.sources:
-        return BORROWED + (1 if _have_sources_led(context) else _own_size(context, centre))
-    return _own_size(context, centre)
-
-
-def _have_sources_led(context: Context) -> bool:
-    """Whether the borrowed points have done as well as the next, or that is not known yet."""
-    results = context.complete
-    if len(results) <= BORROWED:
-        return True
-    merit = results.select(slice(BORROWED + 1)).merit()
-    return bool(merit[:BORROWED].max() >= merit[BORROWED])
-
-
-def _own_size(context: Context, centre: bool) -> int:
     """A point per parameter, or per value of the longest unordered choice."""
+    if _follows_sources(context):
+        return BORROWED + 1
     if context.complete.has_target.all():
         return MIN_DESIGN  # a whole surface meets a target, and a slope already points to it
     levels = context.space.sizes[context.space.categorical].max(initial=0)
