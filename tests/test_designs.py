@@ -154,6 +154,24 @@ def test_a_batch_shares_one_value_which_changes_between_batches(strategy):
     assert len({trial.params["x"] for trial in opt.trials}) > 1
 
 
+def test_a_plate_is_not_staked_on_a_space_filling_point():
+    for seed in range(3):
+        opt = Optimizer({**SQUARE, "z": Real(0, 1)}, direction="maximize", seed=seed)
+        for x in (0.1, 0.4, 0.7):
+            opt.tell({"x": x, "y": 0.5, "z": 0.5}, x)
+        assert opt.ask(4, shared=["x"])[0].params["x"] > 0.6
+
+
+def test_a_large_pool_keeps_to_a_rows_labels_when_it_seeks_neighbours():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.random((25_000, 3)), columns=list("abc")).assign(kind=rng.choice(list("pqrstu"), 25_000))
+    region = Optimizer(Pool(rows)).region
+    x = region.rows[0]
+    distances = np.linalg.norm(region.rows[:, :3] - x[:3], axis=1) + (region.rows[:, 3] != x[3])
+    nearest = set(map(tuple, region.rows[np.argsort(distances)[:50]]))
+    assert len(nearest & set(map(tuple, region.nearest_rows(x, 50)))) > 40
+
+
 def test_a_shared_value_has_room_for_the_batch():
     rows = pd.DataFrame({"heat": [1, 2, 3, 4, 4, 4, 5], "dose": [1, 1, 1, 1, 2, 3, 1]})
     opt = Optimizer(Pool(rows), seed=0)

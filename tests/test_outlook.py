@@ -88,3 +88,10 @@ def test_an_early_recommendation_claims_no_exactness():
         repeats = bowl(**trial.params) + rng.normal(0, 0.02, 100)
         held.append((predicted["value"].low < repeats) & (repeats < predicted["value"].high))
     assert np.mean(held) > 0.7
+
+
+def test_a_model_checks_its_points(young):
+    X = young.space.encode([trial.params for trial in young.trials])
+    assert young.model().predict(X[::-1]).mean == pytest.approx(young.model().predict(X.tolist()).mean[::-1])
+    with pytest.raises(ValueError, match="n x 2 points"):
+        young.model().predict(X[0])

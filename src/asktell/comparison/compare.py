@@ -23,7 +23,7 @@ from asktell.comparison.runs import (
 )
 from asktell.context import Strategy
 from asktell.errors import InvalidType, InvalidValue
-from asktell.insight.front import dominated_volume, reference_point
+from asktell.insight.front import beyond_the_worst, dominated_volume, reference_point
 from asktell.loop.workers import Processes
 from asktell.problems import Problem, as_problem
 from asktell.space.constraints import Constraint
@@ -35,7 +35,6 @@ Strategies = Sequence[str | Strategy] | Mapping[str, str | Strategy]
 RANDOM_STARTS = 2  # as many as the tutorial's protocol on Branin has
 OPTIMUM_ROUNDING = 1e-4  # a stated optimum may be off by this share, as when it is quoted to five digits
 FLOAT_ROUNDING = 1e-12  # arithmetic may overshoot an optimum of 0 by this share of the largest result
-REFERENCE_MARGIN = 0.1  # an inferred reference point lies this share of the results' range beyond the worst
 
 
 class _Values(NamedTuple):
@@ -122,7 +121,7 @@ def compare(
         curves = {label: sign * np.array([curve(*values, None, budget) for values in runs[label]]) for label in runs}
         return Comparison(task.name, curves, listed, "maximize" if sign > 0 else "minimize", task.optimum)
     if corner is None:
-        corner = _beyond_the_worst(np.vstack([values.true for label in runs for values in runs[label]]))
+        corner = beyond_the_worst(np.vstack([values.true for label in runs for values in runs[label]]))
     curves = {label: np.array([curve(*values, corner, budget) for values in runs[label]]) for label in runs}
     used = {name: float(result_with(way, value)) for (name, way), value in zip(objectives.items(), corner, strict=True)}
     return Comparison(task.name, curves, listed, "maximize", task.optimum, used)
@@ -229,11 +228,3 @@ def _check_optimum(problem: Problem, true: Array, objectives: Mapping[str, Way],
     if problem.noiseless is None:
         remedy = "If the function is noisy, pass the true one as noiseless=. Otherwise correct optimum=."
     raise InvalidValue(f"A run reached {sign * best:.6g}, which is beyond the optimum {problem.optimum:.6g}. {remedy}")
-
-
-def _beyond_the_worst(values: Array) -> Array:
-    feasible = values[np.isfinite(values).all(1)]
-    if not len(feasible):
-        return np.zeros(values.shape[1])
-    spread = np.ptp(feasible, axis=0)
-    return feasible.min(0) - REFERENCE_MARGIN * np.where(spread > 0, spread, 1)

@@ -29,6 +29,7 @@ class Context:
         next_id: The id that the first proposal will get; the others follow in order.
         revision: How many results have been told, corrected or discarded so far.
         region: The constraints, fixed values and pool rows, with methods to sample and repair points.
+        shared: The parameters whose values, in the one point now asked for, a whole batch will share.
         seed: The study's seed, made non-negative, for randomness that must not change between asks.
         rng: A generator that is new at each ask, and the same after reopening.
         memory: A JSON dict, saved with the ask. It is emptied when the strategy or the definition changes.
@@ -49,6 +50,7 @@ class Context:
     rng: np.random.Generator
     memory: dict[str, Any]
     cache: dict[Any, Any]
+    shared: Sequence[str] = attrs.field(default=(), kw_only=True)
 
     @property
     def X(self) -> Array:

@@ -11,6 +11,8 @@ from asktell.study.ledger import Ledger
 from asktell.study.trial import Trial
 from asktell.values import Array, finite
 
+REFERENCE_MARGIN = 0.1  # an inferred reference point lies this share of the results' range beyond the worst
+
 
 def is_nondominated(Y: Array) -> Array:
     """A mask of the rows that no other matches in every column and beats in one. Higher is better."""
@@ -34,6 +36,15 @@ def reference_point(objectives: Mapping[str, Way], reference: Any) -> Array:
         raise InvalidValue(f"reference must be a dict with a value for each of {list(objectives)}.")
     values = {name: finite(reference[name], f"The reference for {name!r}") for name in objectives}
     return np.array([merit(way, values[name]) for name, way in objectives.items()])
+
+
+def beyond_the_worst(values: Array) -> Array:
+    """A reference point for results (n x objectives) in which higher is better, and NaN marks the infeasible."""
+    feasible = values[np.isfinite(values).all(1)]
+    if not len(feasible):
+        return np.zeros(values.shape[1])
+    spread = np.ptp(feasible, axis=0)
+    return feasible.min(0) - REFERENCE_MARGIN * np.where(spread > 0, spread, 1)
 
 
 def _feasible(ledger: Ledger) -> tuple[Array, Array]:

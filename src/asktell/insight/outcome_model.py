@@ -1,6 +1,7 @@
 """A model of one outcome that answers in the user's units."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from scipy import special
 from asktell.context import Context
 from asktell.context.normalizer import HUGE, Normalizer
 from asktell.context.observations import Observations
+from asktell.errors import InvalidValue
 from asktell.insight.ranks import rank_correlation
 from asktell.surrogate.base import Surrogate
 from asktell.surrogate.builtin import IndependentProcesses
@@ -23,7 +25,7 @@ from asktell.surrogate.outliers import FEWEST_RESULTS, MOST_TESTED, Neighbourhoo
 from asktell.surrogate.outputs import LogWarp, MirroredLogWarp, NoWarp
 from asktell.surrogate.training import affordable
 from asktell.surrogate.transfer import SourceMeans, source_means
-from asktell.values import Array
+from asktell.values import Array, finite
 
 EXACT = 1e-3  # a standard deviation, on the model's scale, below which it resolves no noise
 WARP_EVIDENCE = 2  # in log posterior: a warp must be about seven times as probable as none
@@ -170,9 +172,21 @@ class OutcomeModel:
 
     def predict(self, X: Array, level: float = 0.9) -> Estimates:
         """At each point: the expected result, the interval that holds `level` of new results, and the mean's error."""
-        mean, sigma, noise = self._moments(X)
+        if not 0 < finite(level, "level") < 1:
+            raise InvalidValue(f"level must lie between 0 and 1, like 0.9, not {level}.")
+        mean, sigma, noise = self._moments(self._checked(X))
         _, low, high, _ = self._estimates(mean, sigma, np.maximum(noise, self._hidden_noise), level)
         return self._estimates(mean, sigma, noise, level)._replace(low=low, high=high)
+
+    def _checked(self, X: Any) -> Array:
+        dim = self._normalizer.space.dim
+        with suppress(TypeError, ValueError):
+            points = np.array(X, dtype=float)
+            if points.ndim == 2 and points.shape[1] == dim:
+                return points
+        raise InvalidValue(
+            f"Give n x {dim} points of the unit cube, as from space.encode([params, ...]), not {X!r:.80}."
+        )
 
     @cached_property
     def _hidden_noise(self) -> float:

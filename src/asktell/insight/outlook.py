@@ -17,7 +17,7 @@ import attrs
 import numpy as np
 
 from asktell.context import Context
-from asktell.insight.front import dominated_volume
+from asktell.insight.front import beyond_the_worst, dominated_volume
 from asktell.insight.ranks import rank_correlation
 from asktell.strategies.auto import Auto
 from asktell.study.definition import Definition
@@ -30,13 +30,13 @@ if TYPE_CHECKING:
 
 MAX_AHEAD = 200  # trials; the models cannot see farther
 DRAWS = 1000  # which puts a chance within about 3 in 100
-REFERENCE_MARGIN = 0.1  # of the results' range: the hypervolume is counted from this far beyond the worst
 LEADERS = 5  # results that count as the best few
 USUAL = 0.8  # the share of the results that are not counted as outright bad
 # These were fitted to the tables and functions for tuning in benchmarks/:
 HALF_AGE = 2  # n more trials have an even chance after this many times n
 AGEING = 1.7  # how steeply that falls
 LEAD_AGE = 12  # the age at which a gain is about as large as the lead; later ones are smaller
+YOUNGEST = 10  # the least age that this was measured at
 FRESH_AGE = 25  # a study whose last trial was its best counts as no older than this,
 STALE_AGEING = 3  # and each trial since then as this many
 LEAST_CREDIT = 0.06  # the weight of the models' forecast,
@@ -93,11 +93,12 @@ def forecast(
     gains = record.drawn_gains(new).clip(0, min(record.most, record.range))
     weight = min(_credit(models[name], way) for name, way in definition.objectives.items())
     any_gain = 1 / (1 + (record.age / (HALF_AGE * len(new))) ** AGEING)
-    size = min(record.lead * LEAD_AGE / record.age, record.most / 2)
+    size = min(record.lead * LEAD_AGE / max(record.age, YOUNGEST), record.most / 2)
     enough = (size / (size + margin)) ** 2 if size else 1.0  # equal results say nothing of a gain's size
     enough *= margin < record.most
     chance = weight * np.mean(gains > margin) + (1 - weight) * any_gain * enough
-    return float(chance), float(weight * gains.mean() + (1 - weight) * any_gain * size)
+    bounded = size * record.range / (size + record.range) if size else 0.0  # the mean of min(gain, range)
+    return float(chance), float(weight * gains.mean() + (1 - weight) * any_gain * bounded)
 
 
 def _credit(model: "OutcomeModel", way: Way) -> float:
@@ -124,7 +125,7 @@ class _Record:
         age: The number of results; less, while the best is recent.
         lead: The geometric mean of the best result's leads over the best few and over the usual ones.
         most: The largest gain that is possible.
-        range: That of the results, beyond which a model's draws are not believed.
+        range: That of the results, which no expected gain exceeds.
     """
 
     def __init__(self, definition: Definition, models: Models, held: Sequence[Trial]) -> None:
@@ -137,8 +138,7 @@ class _Record:
         best = Y[is_held] if is_held.any() else told
         others = Y[~is_held]
         everything = np.vstack([best, others])
-        ranges = everything.max(0) - everything.min(0)
-        self._reference = everything.min(0) - REFERENCE_MARGIN * np.where(ranges, ranges, 1)
+        self._reference = beyond_the_worst(everything)
 
         since = sum(key > max(trial.id for trial in held) for key in ids)
         self.age = min(len(everything), FRESH_AGE + STALE_AGEING * since)
@@ -146,7 +146,7 @@ class _Record:
         if len(definition.objectives) == 1:
             gaps = np.unique(np.abs(best - everything))
             self.lead = math.sqrt(gaps[:LEADERS][-1] * np.quantile(gaps, USUAL))
-            self.range = ranges.item()
+            self.range = float(np.ptp(everything))
         else:
             behind = others[[(best >= y).all(1).any() for y in others]]
             next_best = dominated_volume(behind, self._reference) / dominated_volume(best, self._reference)

@@ -14,7 +14,6 @@ from asktell.context.observations import Observations
 from asktell.errors import InvalidValue, unknown, warn
 from asktell.study.snapshot import build_context, current_normalizer
 from asktell.study.study import Study
-from asktell.values import finite
 
 if TYPE_CHECKING:
     from asktell.insight.outcome_model import OutcomeModel
@@ -142,8 +141,6 @@ class Predictor:
 
     def predict(self, params: Mapping[str, Any], level: float) -> dict[str, Prediction]:
         """By outcome, the estimate at a point."""
-        if not 0 < finite(level, "level") < 1:
-            raise InvalidValue(f"level must lie between 0 and 1, like 0.9, not {level}.")
         names = self.outcomes()
         names = [name for name in names if name in self._measured] or names
         space = self._study.definition.space

@@ -1,8 +1,7 @@
 """Other libraries' lists of values, which may be of any length."""
 
 from asktell import Choice, Integer, Parameter
-
-MAX_CATEGORIES = 1000  # the most that an unordered `Choice` may hold
+from asktell.space.space import MAX_CATEGORIES
 
 
 def index_parameter(length: int, ordered: bool = False) -> Parameter:

@@ -40,7 +40,7 @@ def choose(strategy: Strategy, context: Context, n: int, shared: Sequence[str] =
     if not shared or n == 1:
         return [point | given for point in context.space.decode(propose(strategy, context, n))]
     for _ in range(SHARED_ATTEMPTS):
-        x = propose(strategy, context, 1)
+        x = propose(strategy, attrs.evolve(context, shared=shared), 1)
         first = context.space.decode(x)[0] | given
         rest = context.with_pending(x)
         region = rest.region.holding({name: first[name] for name in shared if name in first})

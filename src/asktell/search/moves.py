@@ -71,6 +71,7 @@ def level_moves(region: Region, starts: Array, rng: np.random.Generator) -> Arra
         return np.empty((len(starts), 0, space.dim))
     columns = np.array([i for i in space.discrete if i not in region.fixed and space.sizes[i] > 1], dtype=int)
     counts = np.where(space.coarse[columns], space.sizes[columns], len(GRID_STEPS)).astype(int)
+    # All options of all columns are numbered in a row. Some numbers are drawn, and only those moves are made.
     ends = np.cumsum(counts)
     chosen = rng.choice(counts.sum(), min(counts.sum(), MAX_LEVEL_MOVES), replace=False)
     owners = np.searchsorted(ends, chosen, side="right")

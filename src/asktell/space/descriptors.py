@@ -36,11 +36,11 @@ class Descriptors:
         mean_square = 2 * variances[kept].sum() / (len(table) - 1)
         return cls(np.round(coordinates / np.sqrt(mean_square), DIGITS).tolist())
 
-    def blended(self, indicators: Array) -> Array:
-        """The features of the values, given their indicators. Withdrawn ones, which come last, lie at the centre."""
+    def blended(self, codes: Array) -> Array:
+        """The features of the values, given their codes. Withdrawn ones, which come last, lie at the centre."""
         coordinates = np.array(self.coordinates)
-        coordinates = np.pad(coordinates, [(0, len(indicators) - len(coordinates)), (0, 0)])
-        return np.hstack([DESCRIBED_SHARE**0.5 * coordinates, (1 - DESCRIBED_SHARE) ** 0.5 * indicators])
+        coordinates = np.pad(coordinates, [(0, len(codes) - len(coordinates)), (0, 0)])
+        return np.hstack([DESCRIBED_SHARE**0.5 * coordinates, (1 - DESCRIBED_SHARE) ** 0.5 * codes])
 
     def is_like(self, other: Any) -> bool:
         """Whether the other has the same distances, whatever its axes."""

@@ -24,7 +24,7 @@ MANY_SPARE_POINTS = 1000  # its third draw is four times the need and these, for
 INTEGER_PROGRAMS = 100  # the last resort: each takes milliseconds, and gives one point
 NEAR_ROWS = 64  # untried rows, at least, among which a refused proposal's replacement is sought
 MAX_SCANNED = 20_000  # rows; among more, a tree finds near ones sooner than measuring them all
-SHORTLIST = 2  # times the rows wanted, from the tree, which knows nothing of categories
+SHORTLIST = 2  # times the rows wanted, from the tree, which takes categories to have an order
 TREE_SLACK = 1.5  # it passes over a branch that can be no more than 2.5 times nearer than what it has
 NEAR_RADII = np.geomspace(1e-3, 1, 128)  # of the steps around a refused proposal, from a nudge to the whole cube
 FAR_POINTS = 256  # drawn anywhere, when none of those steps is admitted
@@ -108,7 +108,7 @@ class Region:
         assert self.rows is not None
         rows = self.rows
         if len(rows) > max(MAX_SCANNED, SHORTLIST * n) and not self.fixed:
-            rows = rows[self.space.row_tree.query(x, SHORTLIST * n + 1, eps=TREE_SLACK)[1]]
+            rows = rows[self.space.row_tree.query(x * self.space.category_scale, SHORTLIST * n + 1, eps=TREE_SLACK)[1]]
         if n >= len(rows):
             return rows
         nearest = np.argpartition(self._distances(rows, x), n)[:n]

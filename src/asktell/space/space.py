@@ -16,7 +16,7 @@ from asktell.space.points import PointSet
 from asktell.values import Array, FrozenDict
 
 MAX_PARAMETERS = 500  # each has a lengthscale to fit and a column in every candidate
-MAX_CATEGORIES = 1000  # the model gives each category a column of its own
+MAX_CATEGORIES = 1000  # of one choice; each is scored, and few studies could try more
 FEW_LEVELS = 16  # up to this many, trying every value is cheap and a gradient says little
 INACTIVE = 0.5  # the column of a parameter whose `when` is not met: the middle is nearest to all its values
 TREE_LEAF = 128  # rows; larger leaves make the tree quicker to build, and smaller ones hardly quicker to search
@@ -126,11 +126,21 @@ class Space:
         return feature_tables(self.parameters)
 
     @cached_property
+    def category_scale(self) -> Array:
+        """Factors for the columns that put different categories at least 1 apart."""
+        return np.where(self.categorical, self.sizes, 1)
+
+    @cached_property
     def row_tree(self) -> Any:
-        """A k-d tree of the rows."""
+        """A k-d tree of the rows, times `category_scale`."""
         from scipy.spatial import KDTree
 
-        return KDTree(self.row_index.X, leafsize=TREE_LEAF, balanced_tree=False, compact_nodes=False)
+        return KDTree(
+            self.row_index.X * self.category_scale if self.categorical.any() else self.row_index.X,
+            leafsize=TREE_LEAF,
+            balanced_tree=False,
+            compact_nodes=False,
+        )
 
     def to_unit(self, numbers: Array) -> Array:
         """Rows of numbers in the unit cube."""

@@ -25,6 +25,8 @@ def design_then(
     """Space-filling points while there is too little to model, and points from `model` for the rest."""
     tried = np.vstack([context.observations.X, context.pending, context.failed])
     missing = max(_size(context, centre) - len(tried), 0)
+    if context.shared and len(context.observations) > MIN_DESIGN:
+        missing = 0  # a whole batch is too much to stake on one space-filling point
     count = min(n, missing) if _can_be_modelled(context, every_objective) else n
     if not count:
         return model(context, n)

@@ -14,7 +14,7 @@ PRIOR_WEIGHT = 0.4  # of the sources' mean prediction: related problems agree ab
 
 
 class InputTransform:
-    """The features are `(numeric columns - centre) @ basis`, and then those that each other parameter supplies.
+    """The features are `(numeric columns - centre) @ basis`, and then those of each unordered choice.
 
     Over the part of the space that matters, each lies within about 0.5 of zero.
 

@@ -16,8 +16,8 @@ _turn = threading.RLock()  # the settings are global
 
 
 @cache
-def _blas(with_scipy: bool) -> ThreadpoolController:
-    """SciPy brings a BLAS of its own, so the controller looks again once that has been imported."""
+def _blas(scipy_parts: tuple[bool, ...]) -> ThreadpoolController:
+    """SciPy brings a BLAS of its own, so the controller looks again once a part that loads it has been imported."""
     return ThreadpoolController().select(internal_api="openblas")
 
 
@@ -52,7 +52,7 @@ def isolated(size: int) -> Iterator[None]:
     """Gradients on, new tensors on the CPU, and threads to suit `size` results; all restored afterwards."""
     with (
         _turn,
-        _blas("scipy.linalg" in sys.modules).limit(limits=1),
+        _blas(tuple(part in sys.modules for part in ("scipy.linalg", "scipy.special"))).limit(limits=1),
         _threads_for(size),
         _cpu_by_default(),
         torch.inference_mode(False),

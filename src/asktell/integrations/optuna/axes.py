@@ -11,9 +11,9 @@ from optuna.trial import FrozenTrial, TrialState
 
 from asktell import Integer, Parameter, Real
 from asktell.integrations.choices import index_parameter
+from asktell.space.parameters import GRID_TOLERANCE
 
 MAX_INTEGER = 2**52  # the widest bound of an `Integer`
-GRID_TOLERANCE = 1e-9  # in steps: what `Real` forgives a value that is meant to be on its grid
 
 
 @attrs.frozen
