@@ -11,6 +11,7 @@ from typing import Any
 
 import jinja2
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
 
 from asktell.errors import AsktellWarning, InvalidValue
@@ -27,16 +28,17 @@ from asktell.space.constraints import Limit
 from asktell.tables.formats.write import rows_of
 
 MAX_ROWS = 1000  # of a table, so that the page stays quick to open
-MAX_VECTORS = 2000  # trials; with more, points and lines are drawn as pixels, for the same reason
+MAX_VECTORS = 2000  # points of a series; a longer one is drawn as pixels, for the same reason
 PIXELS_PER_INCH = 85  # as shown
 
 Drawing = Callable[[], Figure]
 
 
-def _encoded(figure: Figure, rasterized: bool) -> dict[str, object]:
+def _encoded(figure: Figure) -> dict[str, object]:
     """As SVG whose text is text, so that the reader's browser finds a font for any script."""
     for ax in figure.axes:
-        for artist in [*ax.collections, *(ax.lines if rasterized else ())]:
+        long_series = [line for line in ax.lines if np.size(line.get_xdata()) > MAX_VECTORS]
+        for artist in [*ax.collections, *long_series]:
             artist.set_rasterized(True)
     image = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}):
@@ -44,14 +46,14 @@ def _encoded(figure: Figure, rasterized: bool) -> dict[str, object]:
     return {"svg": base64.b64encode(image.getvalue()).decode(), "width": round(figure.get_figwidth() * PIXELS_PER_INCH)}
 
 
-def _images(drawings: Mapping[str, Drawing], rasterized: bool) -> dict[str, dict[str, object]]:
+def _images(drawings: Mapping[str, Drawing]) -> dict[str, dict[str, object]]:
     """By caption, those that apply to the study, and whose numbers are not too huge to draw."""
     images = {}
     for caption, draw in drawings.items():
         with suppress(InvalidValue, OverflowError), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from")
             warnings.simplefilter("ignore", AsktellWarning)  # the page lists suspect results
-            images[caption] = _encoded(draw(), rasterized)
+            images[caption] = _encoded(draw())
     return images
 
 
@@ -124,18 +126,16 @@ def report(optimizer: Optimizer, title: str = "Study", n: int = 10, margin: floa
     `n` and `margin` are those of the outlook.
     """
     advice = optimizer.advice(n, margin)
-    trials = optimizer.trials
-    rasterized = len(trials) > MAX_VECTORS
     source = files(__package__).joinpath("report.html").read_text()
     return jinja2.Template(source, autoescape=True).render(
         title=title,
         objectives=optimizer.objectives,
         constraints=optimizer.constraints_in_words,
-        statuses=[trial.status for trial in trials],
+        statuses=[trial.status for trial in optimizer.trials],
         advice=advice,
         recommended=_recommended_table(advice, optimizer.space.names),
         best=_front_table(optimizer),
-        sections={heading: _images(drawings, rasterized) for heading, drawings in _drawings(optimizer).items()},
+        sections={heading: _images(drawings) for heading, drawings in _drawings(optimizer).items()},
         trust=optimizer.trust,
         latest=_trial_table(optimizer),
     )
