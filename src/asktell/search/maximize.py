@@ -23,7 +23,6 @@ POOL_NEAR = 2 * CANDIDATES
 POOL_MOVES = 128  # the nearest rows, which stand in for moves
 STARTS = 2  # from each group of candidates, so that both exploring and refining get their chance
 ROUNDS = 4  # Newton's steps converge in about this many
-CATCH_UP = 3  # a start is dropped unless this many more gains like its last would put it in the lead
 SPACING = 0.011  # kept from pending points where possible: just over 1% of a range
 WORST = -1e300  # the score of a point at which it is not finite
 
@@ -70,7 +69,7 @@ def maximize(
         X[starts[gains > 0]] = moved[gains > 0]
         values[starts[gains > 0]] = moved_values[gains > 0]
         still_climbs = gains > landscape.resolution
-        could_lead = values[starts] + CATCH_UP * gains >= values.max()
+        could_lead = values[starts] + gains >= values.max()  # as gains shrink from round to round
         starts = starts[still_climbs & could_lead]
         if not len(starts):
             break

@@ -15,8 +15,9 @@ from asktell.values import Array
 
 MAX_BELIEVED = 512  # pending points that a model is conditioned on, and as many failed ones
 LATER_BELIEVED = 4  # beyond that, this many of each search's points: enough to move the next one elsewhere
-LOG_RESOLUTION = 0.1  # a gain of 10% in a score is not worth another round of moves
-RESOLUTION = 0.01  # nor is 1% of the results' standard deviation
+# A round of moves that gains less than this is the last:
+LOG_RESOLUTION = 0.3  # in a log score, as further rounds would add only about 1%
+RESOLUTION = 0.01  # in standard deviations of the results
 
 
 @attrs.frozen(eq=False)

@@ -7,6 +7,7 @@ of the training points' K with their noise, and alpha = W (z - mean).
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,10 @@ class Derivatives(NamedTuple):
     traces: Array  # tr(W dK) (k)
 
 
+# W, alpha -> the derivatives. They are NumPy's, whose calls cost a third of torch's on the small matrices of a fit.
+Differentiator = Callable[[Array, Array], Derivatives]
+
+
 class Term(ABC):
     """One term of the covariance, at given values of its hyperparameters."""
 
@@ -49,7 +54,7 @@ class Term(ABC):
         """k(f, f) for each row."""
 
     @abstractmethod
-    def gram(self, F: Tensor) -> tuple[Tensor, Callable[[Tensor, Tensor], Derivatives]]:
+    def gram(self, F: Tensor) -> tuple[Tensor, Differentiator]:
         """k(F, F) as a new tensor, and the map from W and alpha to the derivatives."""
 
     @abstractmethod
@@ -117,25 +122,22 @@ class Stationary(Term):
     def diagonal(self, F: Tensor) -> float:
         return self.amplitude
 
-    def gram(self, F: Tensor) -> tuple[Tensor, Callable[[Tensor, Tensor], Derivatives]]:
+    def gram(self, F: Tensor) -> tuple[Tensor, Differentiator]:
         A = F * self.scale
         correlations, slope = self.between(A, A)
 
-        def derivatives(W: Tensor, alpha: Tensor) -> Derivatives:
+        def derivatives(W: Array, alpha: Array) -> Derivatives:
             # By a log lengthscale, dK_ij = amplitude slope_ij (a_i - a_j)^2 / 3, for each feature a of its column.
             # The square is expanded, so that no n x n x features array is needed.
-            a = _array(A)
+            a, C, S = map(_array, (A, correlations, slope))
             squares = a * a
-            weighted = _array(alpha)[:, None]
-            powers = np.concatenate([weighted, a * weighted, squares * weighted], axis=1)
-            sums = _array(slope @ self._inputs.tensor(powers))
-            width = a.shape[1]
-            products = squares * sums[:, :1] - 2 * a * sums[:, 1 : 1 + width] + sums[:, 1 + width :]
-            H = slope * W
-            traces = 2 * (_array(H.sum(1)) @ squares - (a * _array(H @ A)).sum(0))
+            weights = alpha[:, None]
+            products = squares * (S @ weights) - 2 * a * (S @ (a * weights)) + S @ (squares * weights)
+            H = S * W
+            traces = 2 * (H.sum(1) @ squares - (a * (H @ a)).sum(0))
             # By the log amplitude, dK = K.
-            products = np.concatenate([self._inputs.by_column(products) / 3, _array(correlations @ alpha)[:, None]], 1)
-            traces = np.concatenate([self._inputs.by_column(traces) / 3, [float(correlations.flatten() @ W.flatten())]])
+            products = np.concatenate([self._inputs.by_column(products) / 3, C @ weights], axis=1)
+            traces = np.append(self._inputs.by_column(traces) / 3, np.vdot(C, W))
             return Derivatives(self.amplitude * products, self.amplitude * traces)
 
         return correlations * self.amplitude, derivatives
@@ -220,13 +222,12 @@ class Trend(Term):
     def diagonal(self, F: Tensor) -> Tensor:
         return self._polynomial(torch.linalg.vecdot(F, F))
 
-    def gram(self, F: Tensor) -> tuple[Tensor, Callable[[Tensor, Tensor], Derivatives]]:
+    def gram(self, F: Tensor) -> tuple[Tensor, Differentiator]:
         dots = F @ F.mT
 
-        def derivatives(W: Tensor, alpha: Tensor) -> Derivatives:
-            powers = torch.stack([dots, dots * dots])  # dK, but for the weights
-            weights = [self._linear, self._quadratic]
-            return Derivatives(_array(powers @ alpha).T * weights, _array(powers.flatten(1) @ W.flatten()) * weights)
+        def derivatives(W: Array, alpha: Array) -> Derivatives:
+            s = _array(dots)
+            return _of_parts(np.array([self._linear * s, self._quadratic * s * s]), W, alpha)
 
         return self._polynomial(dots), derivatives
 
@@ -265,9 +266,9 @@ class SourceWeights(Term):
     def diagonal(self, F: Tensor) -> Tensor:
         return torch.linalg.vecdot(F @ self.covariance, F)
 
-    def gram(self, F: Tensor) -> tuple[Tensor, Callable[[Tensor, Tensor], Derivatives]]:
-        parts = F @ self._parts @ F.mT  # each is its own derivative by the log of its value
-        return parts.sum(0), lambda W, alpha: Derivatives(_array(parts @ alpha).T, _array((parts * W).sum((1, 2))))
+    def gram(self, F: Tensor) -> tuple[Tensor, Differentiator]:
+        parts = F @ self._parts @ F.mT
+        return parts.sum(0), partial(_of_parts, _array(parts))
 
     def draw(self, count: int) -> Function:
         weights = torch.linalg.cholesky(self.covariance) @ _normal(self.covariance, len(self.covariance), count)
@@ -294,7 +295,7 @@ class Sliced:
     def diagonal(self, F: Tensor) -> Tensor | float:
         return self.term.diagonal(F[..., self._features])
 
-    def gram(self, F: Tensor) -> tuple[Tensor, Callable[[Tensor, Tensor], Derivatives]]:
+    def gram(self, F: Tensor) -> tuple[Tensor, Differentiator]:
         return self.term.gram(F[..., self._features])
 
     def draw(self, count: int) -> Function:
@@ -328,6 +329,11 @@ def total(tensors: Sequence[Tensor]) -> Tensor:
     for other in others:
         first += other
     return first
+
+
+def _of_parts(parts: Array, W: Array, alpha: Array) -> Derivatives:
+    """Of a sum of parts (k x n x n), each proportional to its hyperparameter, and so its own derivative."""
+    return Derivatives((parts @ alpha).T, parts.reshape(len(parts), -1) @ W.ravel())
 
 
 def _array(tensor: Tensor) -> Array:

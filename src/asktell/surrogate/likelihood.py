@@ -124,8 +124,7 @@ class NegativeLogPosterior:
         factor, failed = torch.linalg.cholesky_ex(K)
         if failed:
             return Loss(math.inf, np.zeros_like(theta), self.prior.precision)
-        inverse = torch.cholesky_inverse(factor).mT  # symmetric, and contiguous this way round
-        W = inverse.numpy(force=True)
+        W = torch.cholesky_inverse(factor).numpy(force=True).T  # symmetric, and contiguous this way round
         row_sums = W.sum(0)
         z = warped.z - self._expected
         mean = row_sums @ z / row_sums.sum()
@@ -133,8 +132,7 @@ class NegativeLogPosterior:
         value = alpha @ z / 2 + np.log(factor.numpy(force=True).diagonal() / warped.slope).sum()
 
         # Through K, dloss = (tr(W dK) - alpha.u) / 2 with u = dK alpha. Noise and warp change only its diagonal.
-        weights = self._inputs.tensor(alpha)
-        parts = [differentiate(inverse, weights) for differentiate in differentiators]
+        parts = [differentiate(W, alpha) for differentiate in differentiators]
         by_noise = (noise - NOISE_FLOOR) * self._is_unknown
         by_warp = (2 * self._known * warped.slope**2)[:, None] * warped.dlog_slope
         diagonals = np.column_stack([by_noise, by_warp])
