@@ -263,6 +263,12 @@ def seconds(*arguments, folder=None, repeats=1):
     return min(mean_time(run, 1) for _ in range(repeats)) / 1000
 
 
+def ask_over_torch(folder):
+    """The two are timed in turns, as the machine's pace drifts."""
+    ask = partial(seconds, "-m", "asktell", "ask", "s.db", folder=folder)
+    return np.median([ask() / seconds("-c", "import torch") for _ in range(9)])
+
+
 def commands():
     print("\n| start-up | seconds |\n|---|---|")
     for label, arguments in [("import torch", None), ("import asktell", None), ("asktell --help", "-m asktell --help")]:
@@ -276,7 +282,8 @@ def commands():
         "run, 10 trials": "run s.db --budget BUDGET -- echo {x0}\n{x1}\n{x2}\n{x3}",
         "report": "report s.db report.html",
     }
-    print(f"\n| seconds, with this many trials | {' | '.join(lines)} |\n{'|---' * (len(lines) + 1)}|")
+    titles = ["seconds, with this many trials", *lines, "ask over `import torch`"]
+    print(f"\n| {' | '.join(titles)} |\n{'|---' * len(titles)}|")
     for n in (30, 10_000):
         with tempfile.TemporaryDirectory() as folder:
             rows = [params | {"value": value} for params, value in history(plain(4), n)]
@@ -287,7 +294,8 @@ def commands():
                     pd.read_csv(sheet := Path(folder, "next.csv")).assign(value=1.0).to_csv(sheet, index=False)
                 arguments = line.replace("BUDGET", str(n + 18)).split(" ")
                 times.append(seconds("-m", "asktell", *arguments, folder=folder, repeats=5 if label == "ask" else 1))
-        print(f"| {n:,} | {' | '.join(f'{t:.2f}' for t in times)} |", flush=True)
+            ratio = ask_over_torch(folder)
+        print(f"| {n:,} | {' | '.join(f'{t:.2f}' for t in times)} | {ratio:.2f}x |", flush=True)
 
 
 def warm_up():
