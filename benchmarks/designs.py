@@ -122,10 +122,10 @@ def plate_curve(way, dim, seed):
     return _losses(2 * np.array([trial.value for trial in told]))
 
 
-SUITES = {  # the measure, the sizes, and the ways with ours first
-    "target": (evaluations_to_target, [2, 5, 10], ["Target", "distance"]),
-    "ingredients": (ingredient_curve, [8, 20], ["AtMost", "switches", "Allowed"]),
-    "plates": (plate_curve, [3, 5], ["shared", "first suggestion", "median of a free batch"]),
+SUITES = {  # the measure, the sizes, the runs of each, and the ways with ours first
+    "target": (evaluations_to_target, [2, 5, 10], 60, ["Target", "distance"]),
+    "ingredients": (ingredient_curve, [8, 20], 10, ["AtMost", "switches", "Allowed"]),
+    "plates": (plate_curve, [3, 5], 96, ["shared", "first suggestion", "median of a free batch"]),
 }
 
 
@@ -133,11 +133,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=SUITES)
     parser.add_argument("--tune", action="store_true", help="use the seeds that are for tuning")
-    parser.add_argument("--runs", type=int, default=24, help="per size")
+    parser.add_argument("--runs", type=int, help="per size")
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
-    measure, sizes, (ours, *others) = SUITES[options.suite]
-    seeds = 1000 * FIRST_SEED["tune" if options.tune else "report"] + np.arange(options.runs)
+    measure, sizes, count, (ours, *others) = SUITES[options.suite]
+    seeds = 1000 * FIRST_SEED["tune" if options.tune else "report"] + np.arange(options.runs or count)
     with ProcessPoolExecutor(options.workers, get_context("spawn")) as pool:
         for size in sizes:
             runs = {

@@ -154,6 +154,20 @@ def test_a_batch_shares_one_value_which_changes_between_batches(strategy):
     assert len({trial.params["x"] for trial in opt.trials}) > 1
 
 
+@pytest.mark.parametrize("heat", [Real(20, 120), Integer(20, 120, step=50), Choice(["low", "high"])])
+def test_the_first_plates_spread_their_shared_value(heat):
+    opt = Optimizer({"heat": heat} | dict.fromkeys("abcd", Real(0, 1)), seed=0)
+    for _ in range(3):
+        for trial in opt.ask(8, shared=["heat"]):
+            opt.tell(trial, sum((trial.params[name] - 0.3) ** 2 for name in "abcd"))
+    tried = sorted({trial.params["heat"] for trial in opt.trials})
+    if isinstance(heat, Choice):
+        assert tried == ["high", "low"]
+    else:
+        assert len(tried) == 3
+        assert np.diff(tried).min() > 25
+
+
 def test_a_plate_is_not_staked_on_a_space_filling_point():
     for seed in range(3):
         opt = Optimizer({**SQUARE, "z": Real(0, 1)}, direction="maximize", seed=seed)
