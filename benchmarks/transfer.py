@@ -25,12 +25,12 @@ def _tasks(part, family):
 
 @cache
 def _source(family, name, kind, seed):
-    """Some results of one task: at random rows, or at those that `auto` tried; as they are, negated or shuffled."""
+    """Some results of one task: at random rows, or at those that TPE tried; as they are, negated or shuffled."""
     make = (_tasks("tune", family) | _tasks("report", family))[name]
     table = make()
     rng = np.random.default_rng([seed, len(name)])
-    if kind == "optimized":
-        rows = [table.row(trial.params) for trial in trials_of("auto", tables.replayed(make, seed), seed)]
+    if kind == "optimized":  # by a peer, so that the kept curves stay paired with ours when `auto` changes
+        rows = [table.row(trial.params) for trial in trials_of("optuna-tpe", tables.replayed(make, seed), seed)]
     else:
         rows = rng.choice(len(table.points), SOURCE_RESULTS, replace=False)
     values = table.losses[rows]
@@ -48,7 +48,7 @@ def source_curve(name, task, seed):
     optimizer, kind, count = name.rsplit("-", 2)
     related = _tasks("tune", family) | (_tasks("report", family) if part == "report" else {})
     others = np.random.default_rng(seed).permutation([other for other in related if other != target])[: int(count)]
-    sources = [_source(family, other, kind, seed % 2 if kind == "optimized" else seed) for other in others]
+    sources = [_source(family, other, kind, seed) for other in others]
     problem = case.problem
     if optimizer == "auto":
         contestant = Optimizer(problem.space, seed=seed, learn_from=sources)
