@@ -123,10 +123,11 @@ def transformed(X, Y):
 
 def variational(X, Y):
     model = models.SingleTaskVariationalGP(X, Y, inducing_points=X, learn_inducing_points=False)
+    identity = torch.eye(len(X), device=X.device)
     model.posterior(X)  # sets up the variational distribution
     with torch.no_grad():  # the optimal one, in whitened coordinates
-        L = torch.linalg.cholesky(model.model.covar_module(X).to_dense() + 1e-6 * torch.eye(len(X)))
-        covariance = torch.linalg.inv(torch.eye(len(X)) + L.T @ L / 1e-3)
+        L = torch.linalg.cholesky(model.model.covar_module(X).to_dense() + 1e-6 * identity)
+        covariance = torch.linalg.inv(identity + L.T @ L / 1e-3)
         distribution = model.model.variational_strategy._variational_distribution
         distribution.variational_mean.copy_(covariance @ L.T @ Y[:, 0] / 1e-3)
         distribution.chol_variational_covar.copy_(torch.linalg.cholesky(covariance))
@@ -146,7 +147,7 @@ def knowledge_gradient(model, context):
 
 
 def active_learning(model, context):
-    return stock.qNegIntegratedPosteriorVariance(model, torch.rand(16, context.dim, dtype=torch.float64))
+    return stock.qNegIntegratedPosteriorVariance(model, torch.rand(16, context.dim).to(context.bounds))
 
 
 def entropy_search(model, context):
@@ -183,10 +184,12 @@ SEVERAL += [(scalarized_thompson, ensemble_list)]
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("device", ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
 @pytest.mark.parametrize(("acquisition", "surrogate"), SINGLE + SEVERAL)
-def test_pairing(acquisition, surrogate):
+def test_pairing(acquisition, surrogate, device):
     names = ["a", "b"] if (acquisition, surrogate) in SEVERAL else ["a"]
-    opt = Optimizer(SQUARE, direction=dict.fromkeys(names, "minimize"), strategy=Bayes(acquisition, surrogate), seed=0)
+    bayes = Bayes(acquisition, surrogate, device=device)
+    opt = Optimizer(SQUARE, direction=dict.fromkeys(names, "minimize"), strategy=bayes, seed=0)
     for x in (0, 0.5, 1):
         for y in (0, 0.4, 0.8):
             opt.tell({"x": x, "y": y}, {"a": bowl(x, y), "b": bowl(x, y) + x / 10})
