@@ -154,18 +154,58 @@ def test_a_batch_shares_one_value_which_changes_between_batches(strategy):
     assert len({trial.params["x"] for trial in opt.trials}) > 1
 
 
-@pytest.mark.parametrize("heat", [Real(20, 120), Integer(20, 120, step=50), Choice(["low", "high"])])
+def plates(opt, shared, count=3):
+    """The first trial of each plate. The best heat is 105."""
+    firsts = []
+    for _ in range(count):
+        plate = opt.ask(6, shared=shared)
+        firsts.append(plate[0].params)
+        for trial in plate:
+            opt.tell(trial, baked(**trial.params))
+    return firsts
+
+
+def baked(heat, x, y, gas=None):
+    return (x - 0.3) ** 2 + (y - 0.3) ** 2 + 3 * ((heat - 105) / 100) ** 2
+
+
+@pytest.mark.parametrize("heat", [Real(20, 120), Integer(20, 120, step=50)])
 def test_the_first_plates_spread_their_shared_value(heat):
-    opt = Optimizer({"heat": heat} | dict.fromkeys("abcd", Real(0, 1)), seed=0)
-    for _ in range(3):
-        for trial in opt.ask(8, shared=["heat"]):
-            opt.tell(trial, sum((trial.params[name] - 0.3) ** 2 for name in "abcd"))
-    tried = sorted({trial.params["heat"] for trial in opt.trials})
-    if isinstance(heat, Choice):
-        assert tried == ["high", "low"]
-    else:
-        assert len(tried) == 3
-        assert np.diff(tried).min() > 25
+    firsts = plates(Optimizer({"heat": heat} | SQUARE, seed=0), ["heat"])
+    assert np.diff(sorted(first["heat"] for first in firsts)).min() > 25
+
+
+@pytest.mark.parametrize("gases", [["N2", "air"], list("ABCDEF")])
+def test_the_first_plates_vary_a_shared_choice_too(gases):
+    opt = Optimizer({"heat": Real(20, 120), "gas": Choice(gases)} | SQUARE, seed=0)
+    firsts = plates(opt, ["heat", "gas"])
+    assert len({first["gas"] for first in firsts}) == min(len(gases), 3)
+    assert np.diff(sorted(first["heat"] for first in firsts)).min() > 20
+
+
+@pytest.mark.parametrize("fate", ["measured", "failed", "pending"])
+def test_the_second_plate_differs_whatever_became_of_the_first(fate):
+    opt = Optimizer({"heat": Real(20, 120)} | SQUARE, seed=0)
+    first = opt.ask(6, shared=["heat"])
+    for trial in first:
+        if fate == "measured":
+            opt.tell(trial, trial.params["x"], params={"heat": trial.params["heat"] + trial.id / 5})
+        elif fate == "failed":
+            opt.fail(trial)
+    assert abs(opt.ask(6, shared=["heat"])[0].params["heat"] - first[0].params["heat"]) > 25
+
+
+def test_plates_are_not_spread_over_what_a_source_knows():
+    source = pd.DataFrame(np.random.default_rng(0).random((60, 3)) * [100, 1, 1] + [20, 0, 0], columns=["heat", *"xy"])
+    opt = Optimizer({"heat": Real(20, 120)} | SQUARE, learn_from=[source.assign(value=baked(**source))], seed=0)
+    assert [first["heat"] for first in plates(opt, ["heat"])] == pytest.approx([105] * 3, abs=15)
+
+
+def test_a_plate_finds_the_few_settings_that_have_room():
+    rng = np.random.default_rng(0)
+    heats = [50.0] * 100 + [90.0] * 100 + np.linspace(20.05, 120, 150).tolist()
+    opt = Optimizer(Pool(pd.DataFrame({"heat": heats, "x": rng.random(350), "y": rng.random(350)})), seed=0)
+    assert {first["heat"] for first in plates(opt, ["heat"], 4)} == {50, 90}
 
 
 def test_a_plate_is_not_staked_on_a_space_filling_point():

@@ -53,8 +53,7 @@ def allocations():
     return torch.cuda.memory_stats().get("allocation.all.allocated", 0)
 
 
-@pytest.mark.parametrize("results", [3, 30])
-@pytest.mark.parametrize("study", STUDIES)
+@pytest.mark.parametrize(("study", "results"), [*((study, 30) for study in STUDIES), ("plain", 3), ("sources", 1)])
 @pytest.mark.parametrize("kind", [Auto, EI, LCB])
 def test_suggestions_are_those_of_the_cpu(kind, study, results):
     on_gpu = kind(device="cuda")

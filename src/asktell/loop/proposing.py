@@ -13,6 +13,7 @@ from asktell.space.space import Space
 from asktell.values import Array
 
 SHARED_ATTEMPTS = 100  # values that may prove too crowded for a batch, before the ask gives up
+PROPOSED_ATTEMPTS = 20  # of those are the strategy's; then come random points, which fall where there is most room
 
 
 def is_whole(space: Space, fixed: Mapping[str, Any]) -> bool:
@@ -39,8 +40,11 @@ def choose(strategy: Strategy, context: Context, n: int, shared: Sequence[str] =
         return [dict(context.space.complete(given))] * n
     if not shared or n == 1:
         return [point | given for point in context.space.decode(propose(strategy, context, n))]
-    for _ in range(SHARED_ATTEMPTS):
-        x = propose(strategy, attrs.evolve(context, shared=shared), 1)
+    for attempt in range(SHARED_ATTEMPTS):
+        if attempt < PROPOSED_ATTEMPTS:
+            x = propose(strategy, attrs.evolve(context, shared=shared), 1)
+        else:
+            x = context.region.sample(1, context.rng)
         first = context.space.decode(x)[0] | given
         rest = context.with_pending(x)
         region = rest.region.holding({name: first[name] for name in shared if name in first})

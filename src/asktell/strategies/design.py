@@ -5,17 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from asktell.context import Context
-from asktell.space.points import PointSet, distances, first_of_each
 from asktell.strategies.sampling import admitted, sobol_points
+from asktell.strategies.shared_design import at_new_setting
 from asktell.values import Array
 
 MIN_DESIGN = 2  # one result has no scale
 BORROWED = 4  # first points that are taken from the sources, if there are any
 PROBATION = 2  # of those come first, and then a point of the study's own, which shows whether they are any good
 MAX_DESIGN = 10  # from here on even a poor model chooses better than chance
-SHARED_SETTINGS = 3  # of what batches share, before a model chooses it: two can show a slope, and three a peak
-SHARED_GAP = 0.3  # between those, so that three span most of a range and keep off its ends
-SHARED_DRAWS = 64  # among which one lies within a few hundredths of that gap
 
 
 def design_then(
@@ -28,11 +25,10 @@ def design_then(
 ) -> Array:
     """Space-filling points while there is too little to model, and points from `model` for the rest."""
     tried = np.vstack([context.observations.X, context.pending, context.failed])
+    if (x := at_new_setting(context, tried)) is not None:
+        return x
     missing = max(_size(context, centre) - len(tried), 0)
     if context.shared and len(context.observations) > MIN_DESIGN:
-        x = _at_new_setting(context, tried)
-        if x is not None:
-            return x
         missing = 0  # a whole batch is too much to stake on one more space-filling point
     count = min(n, missing) if _can_be_modelled(context, every_objective) else n
     if not count:
@@ -51,20 +47,6 @@ def design_then(
     if count == n:
         return X
     return np.vstack([X, model(context.with_pending(X), n - count)])
-
-
-def _at_new_setting(context: Context, tried: Array) -> Array | None:
-    """A point with untried shared values, while too few have been tried: a model stays with those that it knows."""
-    columns = [context.space.column(name) for name in context.shared]
-    settings = tried[first_of_each(tried[:, columns])][:, columns]
-    if len(settings) >= SHARED_SETTINGS:
-        return None
-    X = context.region.sample(SHARED_DRAWS, context.rng, at_least=1)
-    X = X[~PointSet(settings).holds(X[:, columns])]
-    if not len(X):
-        return None
-    gaps = distances(X[:, columns], settings).min(1)
-    return X[[np.abs(gaps - SHARED_GAP).argmin()]]
 
 
 def _follows_sources(context: Context) -> bool:
