@@ -146,3 +146,11 @@ def test_the_front_is_labelled_and_the_report_states_the_constraints():
     strengths = list(map(float, re.findall(r"<tr><td>\d+</td><td>([^<]*)", table)))
     assert len(strengths) > 1
     assert strengths == sorted(strengths, reverse=True)
+
+
+def test_the_report_draws_long_series_as_pixels():
+    opt = Optimizer({"x": Real(0, 1)}, strategy="random", seed=0)
+    for trial in opt.ask(2500):
+        opt.tell(trial, trial.params["x"])
+    pictures = re.findall(r'svg\+xml;base64,([^"]+)', report(opt))
+    assert max(base64.b64decode(picture).count(b"<use") for picture in pictures) < 2000  # one for each vector marker
