@@ -95,7 +95,7 @@ def ingredient_curve(way, count, seed):
             trial = optimizer.ask()
             regrets[step] = regret(np.array([trial.params.get(name, 0) for name in names]))
             optimizer.tell(trial, regrets[step])
-    except (SpaceExhausted, ValueError):
+    except SpaceExhausted, ValueError:
         pass  # rejection has found no more points
     return _losses(regrets)
 

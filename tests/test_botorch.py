@@ -215,7 +215,7 @@ def test_predict_averages_an_ensemble():
 
 
 def test_a_surrogate_can_learn_the_noise_and_the_categories():
-    def surrogate(X, Y, context):
+    def surrogate(X: ForTypeCheckersOnly, Y, context):  # noqa: F821
         seen.append(context)
         return models.MixedSingleTaskGP(X, Y, context.cat_dims, context.train_Yvar).eval()
 

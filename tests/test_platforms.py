@@ -48,6 +48,29 @@ def test_a_worker_can_start_processes_as_a_data_loader_does():
     assert opt.best.value == 7
 
 
+@pytest.mark.parametrize("method", [None, "forkserver"])  # any use of multiprocessing settles on the latter
+def test_a_workers_processes_get_what_the_script_defined(method):
+    code = f"""
+import multiprocessing, sys
+from asktell import Optimizer, Real
+
+def load():
+    sys.exit(7)
+
+def f(x):
+    child = multiprocessing.Process(target=load)
+    child.start()
+    child.join()
+    return child.exitcode
+
+multiprocessing.set_start_method({method!r}, force=True)
+opt = Optimizer(dict(x=Real(0, 1)), strategy="random")
+opt.run(f, 1, workers=2)
+print(opt.best.value, multiprocessing.get_start_method(allow_none=True))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["7.0", str(method)]
+
+
 def test_a_worker_sees_its_parent_end_though_getppid_never_changes(monkeypatch):
     ended = threading.Event()
     exited = threading.Event()

@@ -25,7 +25,7 @@ QUICK = {"n_iter": 2, "cv": 2, "random_state": 0, "error_score": "raise"}
 @parametrize_with_checks(
     [
         AskTellSearchCV(Ridge(), {"alpha": Real(0.1, 1)}, **QUICK),
-        AskTellSearchCV(LogisticRegression(), {"C": [0.1, 1.0]}, **QUICK),
+        AskTellSearchCV(LogisticRegression(), {"fit_intercept": [True, False]}, **QUICK),
     ],
     expected_failed_checks=lambda search: {"check_supervised_y_2d": "RandomizedSearchCV fails it too"},
 )

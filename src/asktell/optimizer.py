@@ -40,8 +40,8 @@ if TYPE_CHECKING:
     from asktell.insight.outcome_model import OutcomeModel
     from asktell.tables.preview import Preview
 
-Params = Mapping[str, Any]
-Curve = Iterable[tuple[float, Any]]
+type Params = Mapping[str, Any]
+type Curve = Iterable[tuple[float, Any]]
 
 
 @contextmanager

@@ -92,7 +92,7 @@ def from_botorch(function: Any) -> Problem:
 
     try:
         optimum = function.optimal_value if count == 1 else function.max_hv
-    except (AttributeError, NotImplementedError):
+    except AttributeError, NotImplementedError:
         optimum = None
     noise = _by_name(objectives, function.noise_std) | _by_name(slacks, getattr(function, "constraint_noise_std", None))
     is_minimized = function.is_minimization_problem if count == 1 else not function.negate

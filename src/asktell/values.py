@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from asktell.errors import InvalidType, InvalidValue
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 LEVEL_TEXT = re.compile("[^\u00b2\u00b3\u00b9\u2070-\u2089]+")  # all but raised and lowered digits
 
 

@@ -74,7 +74,7 @@ class FeasibilityModel:
     @classmethod
     def fit(
         cls, training: TrainingSet, inputs: InputTransform, fitter: Fitter, sources: Sequence[Any]
-    ) -> "FeasibilityModel | None":
+    ) -> FeasibilityModel | None:
         """None without measured limits or failures. `sources` is empty, or has each bound's `SourceMeans`."""
         seen = training.observations
         requirements = [
@@ -94,7 +94,7 @@ class FeasibilityModel:
         mean, sigma = marginals(self.processes, X)
         return torch.special.log_ndtr(((mean - self.thresholds) / sigma - self.margins) * self.sharpness).sum(-1)
 
-    def believing(self, X: Tensor) -> tuple["FeasibilityModel", Array]:
+    def believing(self, X: Tensor) -> tuple[FeasibilityModel, Array]:
         """The model after seeing just what it expects at X, and a mask of the points that it expects to pass."""
         processes, expected = believe(self.processes, X)
         return attrs.evolve(self, processes=processes), (expected >= self.thresholds).all(1).numpy(force=True)

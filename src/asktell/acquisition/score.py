@@ -25,4 +25,4 @@ class Score:
 
 
 # Given a surrogate, and the pending points that it could not believe (p x dim).
-Acquisition = Callable[[Any, Array], Score]
+type Acquisition = Callable[[Any, Array], Score]

@@ -92,7 +92,7 @@ def _measured(outcomes: dict[str, Any]) -> dict[str, Any]:
     return {name: "" if value is None else value for name, value in outcomes.items()}
 
 
-def _result_columns(optimizer: Optimizer, records: Sequence[Trial] | Sequence["Reading"]) -> list[list[Any]]:
+def _result_columns(optimizer: Optimizer, records: Sequence[Trial] | Sequence[Reading]) -> list[list[Any]]:
     return [
         *_columns([record.params for record in records], optimizer.space.names),
         *_columns([_measured(record.outcomes) for record in records], list(optimizer.objectives)),
@@ -116,7 +116,7 @@ def print_trials(optimizer: Optimizer, trials: Sequence[Trial], more: Sequence[S
     )
 
 
-def print_preview(optimizer: Optimizer, rows: Sequence["Reading"]) -> None:
+def print_preview(optimizer: Optimizer, rows: Sequence[Reading]) -> None:
     """Prints how each row of a sheet is read."""
     sheets = [["sheet", *(row.sheet for row in rows)]] if len({row.sheet for row in rows}) > 1 else []
     notes = _columns([{f"note: {name}": cell for name, cell in row.notes.items()} for row in rows])

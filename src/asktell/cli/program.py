@@ -16,7 +16,7 @@ from asktell.cli.workdir import Workdir
 from asktell.errors import EvaluationError, InvalidValue
 from asktell.loop.calling import Outdated, Result, current_trial
 
-Evaluating = Generator[Result, None, Any]
+type Evaluating = Generator[Result, None, Any]
 
 
 @attrs.frozen

@@ -31,7 +31,7 @@ from asktell.strategies import registry
 from asktell.study.directions import Way, result_with
 from asktell.values import Array, finite, whole
 
-Strategies = Sequence[str | Strategy] | Mapping[str, str | Strategy]
+type Strategies = Sequence[str | Strategy] | Mapping[str, str | Strategy]
 RANDOM_STARTS = 2  # as many as the tutorial's protocol on Branin has
 OPTIMUM_ROUNDING = 1e-4  # a stated optimum may be off by this share, as when it is quoted to five digits
 FLOAT_ROUNDING = 1e-12  # arithmetic may overshoot an optimum of 0 by this share of the largest result
@@ -81,7 +81,7 @@ def compare(
         workers: How many runs go on at once, in processes of their own if more than one.
         progress: Show a progress bar.
     """
-    from tqdm.auto import tqdm
+    from asktell.loop.progress_bar import ProgressBar
 
     stated = {
         "direction": direction,
@@ -110,7 +110,7 @@ def compare(
     is_checked = optimum is not None or task.noiseless is None  # BoTorch's own optima are often only the best known
     runs: dict[str, list[_Values]] = {label: [] for label in labelled}
     with closing(_run_all(jobs, workers)) as results:
-        finished = tqdm(results, total=len(jobs), unit="run", disable=not progress)
+        finished = ProgressBar(results, total=len(jobs), unit="run", disable=not progress)
         for label, values in zip(labels, finished, strict=True):
             if is_checked:
                 _check_optimum(task, values.true, objectives, corner)
@@ -189,7 +189,7 @@ def _run_one(problem: Problem, strategy: Strategy, budget: int, batch: int, seed
     return _Values(objective_values(trials, objectives), objective_values(true_trials(problem, trials), objectives))
 
 
-def _run_all(jobs: Sequence[tuple[Any, ...]], workers: int) -> Generator[_Values, None, None]:
+def _run_all(jobs: Sequence[tuple[Any, ...]], workers: int) -> Generator[_Values]:
     """The jobs' results, in order."""
     if workers == 1:
         yield from (_run_one(*job) for job in jobs)

@@ -87,7 +87,7 @@ class Comparison:
         def saving(rows: list[Array]) -> float:
             return log_saving(np.median(ours[rows[0]], axis=0), np.median(theirs[rows[0]], axis=0))
 
-        estimate, *interval = np.exp(bootstrap(saving, [len(self.seeds)], level))
+        estimate, *interval = np.exp(bootstrap(saving, [len(self.seeds)], level)).tolist()
         if len(self.seeds) < 2:
             interval = [np.nan, np.nan]
         return [*mean_difference(final[0], final[1], level), estimate, *interval]

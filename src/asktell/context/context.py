@@ -102,11 +102,11 @@ class Context:
         """The number of columns."""
         return self.region.space.dim
 
-    def select(self, rows: Array) -> "Context":
+    def select(self, rows: Array) -> Context:
         """The same context with only some of the complete trials."""
         return attrs.evolve(self, complete=self.complete.select(rows))
 
-    def with_pending(self, X: Array) -> "Context":
+    def with_pending(self, X: Array) -> Context:
         """The context as it will be once these points have been asked for."""
         return attrs.evolve(
             self,

@@ -41,7 +41,7 @@ class Normalizer:
     scale: dict[str, float]
 
     @classmethod
-    def fit(cls, space: Space, sign: dict[str, float], values: Array, targets: Mapping[str, float]) -> "Normalizer":
+    def fit(cls, space: Space, sign: dict[str, float], values: Array, targets: Mapping[str, float]) -> Normalizer:
         """The one for some values (n x outcomes, in the order of `sign`), in which NaN is passed over."""
         centre = {}
         scale = {}

@@ -50,28 +50,28 @@ class Observations:
     def _columns(self) -> list[Array]:
         return [getattr(self, field.name) for field in attrs.fields(Observations)]
 
-    def select(self, rows: Any) -> "Observations":
+    def select(self, rows: Any) -> Observations:
         """Some of the rows, given by a mask, indices or a slice."""
         return Observations(*(column[rows] for column in self._columns()))
 
-    def append(self, other: "Observations") -> "Observations":
+    def append(self, other: Observations) -> Observations:
         """These rows, and then the other's."""
         if not len(other):
             return self
         return Observations(*map(np.concatenate, zip(self._columns(), other._columns(), strict=True)))
 
-    def with_believed(self, X: Array, Y: Array, feasible: Array) -> "Observations":
+    def with_believed(self, X: Array, Y: Array, feasible: Array) -> Observations:
         """These rows, and then points with the results that a model expects of them."""
         unknown = np.full((len(X), self.margins.shape[1]), np.nan)
         ids = np.full(len(X), NO_ID)
         sides = np.broadcast_to(self.has_target, Y.shape).astype(float)
         return self.append(Observations(X, Y, np.full(Y.shape, np.nan), unknown, unknown, feasible, ids, sides))
 
-    def of_objectives(self, columns: Any) -> "Observations":
+    def of_objectives(self, columns: Any) -> Observations:
         """The same rows, with only some of the objectives."""
         return attrs.evolve(self, Y=self.Y[:, columns], sem=self.sem[:, columns], sides=self.sides[:, columns])
 
-    def as_distances(self) -> "Observations":
+    def as_distances(self) -> Observations:
         """The same rows, for a model that knows nothing of targets and is to learn `Y` as it is."""
         return attrs.evolve(self, sides=np.zeros_like(self.sides))
 

@@ -32,7 +32,7 @@ class Advice:
 
     recommended: list[tuple[Trial, dict[str, Prediction]]]
     outlook: Outlook | None
-    suspects: list["Suspect"]
+    suspects: list[Suspect]
     obstacle: str = ""
 
 
@@ -53,7 +53,7 @@ class Advisor:
         predictions = self._predictor.estimator()([trial.params for trial in trials])
         return Advice(list(zip(trials, predictions, strict=True)), self.outlook(n, margin), suspects)
 
-    def _suspects(self) -> list["Suspect"]:
+    def _suspects(self) -> list[Suspect]:
         """The results that the models leave out, and any best result that is too good to believe unchecked."""
         definition = self._study.definition
         found = []

@@ -114,7 +114,7 @@ class OutcomeModel:
     @classmethod
     def fit(
         cls, observations: Observations, normalizer: Normalizer, context: Context, objective: int | None
-    ) -> "OutcomeModel":
+    ) -> OutcomeModel:
         """The built-in model of the normalizer's one outcome, with the context's sources if it is that objective."""
         (name,) = normalizer.sign
         observations = affordable(observations)
@@ -130,7 +130,7 @@ class OutcomeModel:
         return cls(name, suspects, normalizer, surrogate, 0)
 
     @classmethod
-    def fit_own(cls, make: Callable[..., Any], context: Context, normalizer: Normalizer) -> dict[str, "OutcomeModel"]:
+    def fit_own(cls, make: Callable[..., Any], context: Context, normalizer: Normalizer) -> dict[str, OutcomeModel]:
         """By objective, a user's model of them all; or nothing, if it cannot be fitted."""
         from asktell.surrogate.botorch.user import UserModel
 

@@ -42,7 +42,7 @@ STALE_AGEING = 3  # and each trial since then as this many
 LEAST_CREDIT = 0.06  # the weight of the models' forecast,
 CREDIBLE = (0.95, 0.99)  # which rises to 1 over these rank correlations
 
-Models = Mapping[str, "OutcomeModel"]
+type Models = Mapping[str, OutcomeModel]
 
 
 @attrs.frozen
@@ -101,7 +101,7 @@ def forecast(
     return float(chance), float(weight * gains.mean() + (1 - weight) * any_gain * bounded)
 
 
-def _credit(model: "OutcomeModel", way: Way) -> float:
+def _credit(model: OutcomeModel, way: Way) -> float:
     """The weight of a model's forecast, by how well it ranks the better half of the results, each from the others."""
     results = merit(way, model.observations()[1])
     better = np.argsort(-results)[: len(results) // 2]

@@ -37,7 +37,7 @@ class Prediction:
     high: float
     sem: float
 
-    def rounded(self) -> "Prediction":
+    def rounded(self) -> Prediction:
         """To two digits of the interval's width, as more would claim a precision that is not there; five in all."""
         width = max(self.high - self.low, abs(self.mean) / 1000)
         if not 0 < width < math.inf:
@@ -65,7 +65,7 @@ class Predictor:
         self._stand_in = None if surrogate is None else Predictor(study, None)
 
     @property
-    def built_in(self) -> "Predictor":
+    def built_in(self) -> Predictor:
         """The one whose models are the built-in ones, which draws and trust need."""
         return self._stand_in or self
 
@@ -92,7 +92,7 @@ class Predictor:
         self.outcomes()
         return [name for name in self._study.definition.outcomes if self._measured[name] >= FEWEST_MODELLED]
 
-    def model(self, name: str) -> "OutcomeModel":
+    def model(self, name: str) -> OutcomeModel:
         """As `fitted`, with a warning for each suspect result the first time."""
         model = self.fitted(name)
         if name not in self._warned:
@@ -101,7 +101,7 @@ class Predictor:
                 warn(str(suspect))
         return model
 
-    def fitted(self, name: str) -> "OutcomeModel":
+    def fitted(self, name: str) -> OutcomeModel:
         """The model of one outcome."""
         from asktell.insight.outcome_model import OutcomeModel
 

@@ -16,7 +16,7 @@ import attrs
 from asktell.loop.calling import Progress
 from asktell.loop.workers import Inline
 
-Send = Callable[[Progress], bool]
+type Send = Callable[[Progress], bool]
 BACKLOG = 128  # workers that may connect at the same moment
 POLL = 0.5  # seconds after which a Dask queue is asked again, so that its thread can end
 ANSWER_WAIT = 900  # seconds for a run's answer over Dask: longer than it waits for its study
@@ -43,7 +43,7 @@ class _Local:
             with Client(self.address, authkey=self.key) as connection:
                 connection.send(progress)
                 return connection.recv()
-        except (OSError, EOFError):
+        except OSError, EOFError:
             return False  # a worker on another machine cannot reach the run, and so finishes its trial
 
 

@@ -21,7 +21,7 @@ class Evaluation:
     returned: Any = None
     error: BaseException | None = None
 
-    def checked(self, definition: Definition) -> "Evaluation":
+    def checked(self, definition: Definition) -> Evaluation:
         """This evaluation, with an error if what it returned is no result."""
         try:
             self.finish(definition, self.trial)

@@ -23,7 +23,7 @@ from asktell.values import is_number
 SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 FEWEST_RESULTS = 2  # one result has no better or worse
 
-Columns = dict[str, list[Any]]
+type Columns = dict[str, list[Any]]
 
 
 def listed(learn_from: Any) -> list[Any]:

@@ -68,7 +68,7 @@ def propose(strategy: Strategy, context: Context, n: int) -> Array:
     proposed = strategy.propose(context, n)
     try:
         X = np.array(proposed, dtype=float)
-    except (TypeError, ValueError, RuntimeError):
+    except TypeError, ValueError, RuntimeError:
         X = np.empty(0)
     if X.shape != (n, context.dim) or not np.isfinite(X).all():
         raise StrategyError(

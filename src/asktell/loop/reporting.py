@@ -81,7 +81,7 @@ def reports_of(definition: Definition, trial: Trial, curve: Iterable[tuple[Any, 
     """A whole curve of (step, result) pairs, as reports."""
     try:
         pairs = [(step, result) for step, result in (curve.items() if isinstance(curve, Mapping) else curve)]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InvalidType(f"curve must hold (step, result) pairs, not {curve!r:.80}.") from None
     reports = [_report(definition, trial, step, result)[0] for step, result in pairs]
     for earlier, later in pairwise(reports):

@@ -10,7 +10,6 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 import attrs
-from tqdm.auto import tqdm
 
 from asktell.errors import EvaluationError, InvalidType, InvalidValue, SpaceExhausted, StorageError, warn
 from asktell.insight import front
@@ -21,6 +20,7 @@ from asktell.loop.claims import Claims, after_death
 from asktell.loop.diagnosis import Diagnosis
 from asktell.loop.evaluation import Evaluation
 from asktell.loop.following import Follower
+from asktell.loop.progress_bar import ProgressBar
 from asktell.loop.termination import Termination
 from asktell.loop.workers import Inline, Processes, capacity, is_death, shares_process
 from asktell.study.storage.base import LOCK_WAIT
@@ -125,7 +125,7 @@ class Run:
             if self._finished() >= self._budget:
                 return
         self._claims.release_dead_runs()
-        with tqdm(total=self._budget, initial=self._finished(), disable=not self._plan.progress) as bar:
+        with ProgressBar(total=self._budget, initial=self._finished(), disable=not self._plan.progress) as bar:
             while True:
                 self._outlast_outages(self._tell_finished)
                 if self._plan.progress:

@@ -21,7 +21,7 @@ class Termination:
         self._previous: dict[int, Any] = {}
         self._pid = os.getpid()
 
-    def __enter__(self) -> "Termination":
+    def __enter__(self) -> Termination:
         if threading.current_thread() is threading.main_thread():  # no other may set a handler
             for number in SIGNALS:
                 if signal.getsignal(number) not in (signal.SIG_IGN, None):

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -112,13 +113,12 @@ def _death(error: BaseException) -> WorkerDied:
     return WorkerDied(f"The worker process died. {error} {last_line}".strip())
 
 
-def _prepare_worker(parent_pid: int, start_method: str | None) -> None:
-    """Lets a new worker start processes as its parent would, and makes it end with its parent."""
-    # loky makes itself its workers' start method, but cannot start a plain `multiprocessing.Process`,
-    # such as a DataLoader's. The parent has that method too if it is a worker of joblib's.
-    if start_method and start_method.startswith("loky"):
-        start_method = None
-    multiprocessing.set_start_method(start_method, force=True)
+def _prepare_worker(parent_pid: int, parents_method: str | None) -> None:
+    """Lets a new worker start processes, and makes it end with its parent."""
+    # loky makes itself its workers' start method, but cannot start a plain `multiprocessing.Process`, such as a
+    # DataLoader's. What a script defines came here by value, so only a fork can pass it on.
+    forks = sys.platform == "linux" and parents_method != "spawn"
+    multiprocessing.set_start_method("fork" if forks else "spawn", force=True)
     _exit_with(parent_pid)
 
 

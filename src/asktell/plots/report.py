@@ -31,7 +31,7 @@ MAX_ROWS = 1000  # of a table, so that the page stays quick to open
 MAX_VECTORS = 2000  # points of a series; a longer one is drawn as pixels, for the same reason
 PIXELS_PER_INCH = 85  # as shown
 
-Drawing = Callable[[], Figure]
+type Drawing = Callable[[], Figure]
 
 
 def _encoded(figure: Figure) -> dict[str, object]:

@@ -30,7 +30,7 @@ class Box:
         self._inverse = None if axes is None else np.linalg.inv(axes)
 
     @classmethod
-    def whole(cls, dim: int) -> "Box":
+    def whole(cls, dim: int) -> Box:
         """The unit cube."""
         return cls(np.full(dim, 0.5))
 

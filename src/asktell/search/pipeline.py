@@ -55,7 +55,7 @@ class Recipe:
 
 
 @contextmanager
-def open_pipeline(context: Context, recipe: Recipe) -> Iterator["Pipeline"]:
+def open_pipeline(context: Context, recipe: Recipe) -> Iterator[Pipeline]:
     """The pipeline of one ask, apart from the caller's global settings."""
     training = training_set(context, recipe.for_user)
     with isolated(len(training.observations)):

@@ -34,7 +34,7 @@ class Beliefs:
     unbelieved: Array
 
     @torch.no_grad()
-    def with_failed(self, X: Array) -> "Beliefs":
+    def with_failed(self, X: Array) -> Beliefs:
         """A failed point is none to beat, and its uncertainty must not draw the search back."""
         if not len(X):
             return self
@@ -43,7 +43,7 @@ class Beliefs:
         return attrs.evolve(self, surrogate=believer or self.surrogate)
 
     @torch.no_grad()
-    def with_pending(self, X: Array) -> "Beliefs":
+    def with_pending(self, X: Array) -> Beliefs:
         """A pending point is one to beat if it is expected to be feasible, once any result has been."""
         if not len(X):
             return self

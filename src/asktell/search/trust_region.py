@@ -30,7 +30,8 @@ def _principal_axes(offsets: Array) -> tuple[Array, Array]:
     mean_variance = np.trace(scatter) / dim + TINY_VARIANCE
     if dim > MAX_ROTATED:
         return np.full(dim, mean_variance), np.eye(dim)
-    return np.linalg.eigh(scatter + THINNEST * mean_variance * np.eye(dim))
+    variances, directions = np.linalg.eigh(scatter + THINNEST * mean_variance * np.eye(dim))
+    return variances, directions
 
 
 @attrs.frozen(eq=False)
@@ -48,7 +49,7 @@ class TrustRegion:
     box: Box
 
     @classmethod
-    def around_best(cls, observations: Observations, space: Space) -> "TrustRegion":
+    def around_best(cls, observations: Observations, space: Space) -> TrustRegion:
         """It needs at least two distinct points."""
         merit = observations.merit()
         centre = observations.X[merit.argmax()]

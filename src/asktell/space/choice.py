@@ -88,7 +88,7 @@ class Choice(Parameter):
         columns = descriptor_columns(self.descriptors, self.values) if self.size > 1 else []
         return Descriptors.of(columns) if columns else None
 
-    def is_described_like(self, other: "Choice") -> bool:
+    def is_described_like(self, other: Choice) -> bool:
         """Whether the two have the same descriptors, or none."""
         return self.descriptors.is_like(other.descriptors) if self.descriptors else other.descriptors is None
 
@@ -111,7 +111,7 @@ class Choice(Parameter):
         """Whether it is among today's values."""
         return self._position(value) is not None
 
-    def succeeding(self, earlier: "Choice") -> "Choice":
+    def succeeding(self, earlier: Choice) -> Choice:
         """This choice, with a number for each value that only the earlier one has. A numeric one needs none."""
         known = sorted([*zip(earlier.values, range(earlier.size), strict=True), *earlier.withdrawn], key=itemgetter(1))
         withdrawn: list[tuple[Any, float]] = []

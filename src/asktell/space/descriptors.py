@@ -24,7 +24,7 @@ class Descriptors:
     coordinates: tuple[tuple[float, ...], ...] = attrs.field(converter=_frozen, repr=False)
 
     @classmethod
-    def of(cls, columns: Sequence[Array]) -> "Descriptors":
+    def of(cls, columns: Sequence[Array]) -> Descriptors:
         """From numeric columns on any scales. NaN counts as the column's mean, and a constant column for nothing."""
         table = np.column_stack(columns)
         table = table[:, np.fmax.reduce(table) > np.fmin.reduce(table)]

@@ -17,7 +17,7 @@ import numpy as np
 from asktell.errors import InvalidType, InvalidValue
 from asktell.values import Array, finite, plain, whole
 
-Condition = Mapping[str, tuple[Any, ...]]
+type Condition = Mapping[str, tuple[Any, ...]]
 GRID_TOLERANCE = 1e-9  # of a step: above rounding error, and below any difference that is meant
 ZERO_TOLERANCE = 2e-13  # of a range: a number that rounding has moved this far from 0 is given back as exactly 0
 MAX_WHOLE = 2**52  # up to here, a float holds every whole number and the halves between

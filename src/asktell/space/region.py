@@ -60,13 +60,13 @@ class Region:
             return rows
         return rows[self._hold_fixed(rows)]
 
-    def without(self, X: Array) -> "Region":
+    def without(self, X: Array) -> Region:
         """This region less some points."""
         tried, *chosen = self.taken
         recent = np.vstack([*(points.X for points in chosen), X])
         return attrs.evolve(self, taken=(tried, PointSet(recent)))
 
-    def holding(self, values: Mapping[str, Any]) -> "Region":
+    def holding(self, values: Mapping[str, Any]) -> Region:
         """This region with more values fixed."""
         units = {self.space.column(name): self.space.unit(name, value) for name, value in values.items()}
         return attrs.evolve(self, fixed={**self.fixed, **units}, given={**self.given, **values})

@@ -87,7 +87,7 @@ class Space:
             conditions.append(_Parent(self.column(name), parent.to_unit(numbers)))
         return conditions
 
-    def succeeding(self, earlier: "Space") -> "Space":
+    def succeeding(self, earlier: Space) -> Space:
         """This space, with a place for each choice that an earlier form of it had."""
         parameters = dict(self.by_name)
         for name, parameter in self.by_name.items():

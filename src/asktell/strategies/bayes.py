@@ -4,6 +4,7 @@ Models are imported where they are first used, so that opening a study and telli
 """
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -22,14 +23,14 @@ if TYPE_CHECKING:
     from asktell.surrogate.likelihood import Assumptions
 
 
-def _assumptions(smooth: bool, maximize: bool = True) -> "Assumptions":
+def _assumptions(smooth: bool, maximize: bool = True) -> Assumptions:
     from asktell.surrogate.kernels import Gaussian, Matern, Trend
     from asktell.surrogate.likelihood import Assumptions
 
     return Assumptions((Gaussian if smooth else Matern, Trend), pessimism=1 if maximize else -1)
 
 
-def _global_steps(context: Context, n: int, recipe: "Recipe") -> Array:
+def _global_steps(context: Context, n: int, recipe: Recipe) -> Array:
     from asktell.search.pipeline import open_pipeline
 
     with open_pipeline(context, recipe) as pipeline:
@@ -63,7 +64,7 @@ class Bayes:
         if self.surrogate is None:
             return
         try:
-            signature = inspect.signature(self.surrogate)
+            signature = inspect.signature(self.surrogate, annotation_format=Format.FORWARDREF)
             signature.bind("X", "Y", **({"context": None} if "context" in signature.parameters else {}))
         except TypeError:
             raise InvalidType("surrogate must be a function of (X, Y), or of (X, Y, context) by that name.") from None

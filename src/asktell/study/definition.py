@@ -25,7 +25,7 @@ from asktell.study.trial import Trial
 from asktell.study.vocabulary import Vocabulary
 from asktell.values import Array
 
-Direction = Way | Mapping[str, Way]
+type Direction = Way | Mapping[str, Way]
 MAX_OBJECTIVES = 6
 PROBES = 1000  # points at which rules are compared, which tells apart two that differ on 0.3% of the space
 
@@ -168,7 +168,7 @@ class Definition:
         whole = Region(self.space, self.polytope, self.sparsity, self.rules, {}, (PointSet(tried),), given={})
         return whole.holding(fixed) if fixed else whole
 
-    def with_rules(self, rules: Iterable[Allowed]) -> "Definition":
+    def with_rules(self, rules: Iterable[Allowed]) -> Definition:
         """This definition with these rules in hand, in place of any that it has."""
         return attrs.evolve(self, constraints=[*self.stored_constraints, *rules])
 

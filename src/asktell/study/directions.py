@@ -23,7 +23,7 @@ class Target:
         return f"target {self.value:.15g}"
 
 
-Way = str | Target
+Way = str | Target  # no `type` statement, so that `isinstance` takes it
 
 
 def merit(way: Way, values: Any) -> Any:

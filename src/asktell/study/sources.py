@@ -37,7 +37,7 @@ class StoredSource:
     def __len__(self) -> int:
         return len(next(iter(self.outcomes.values())))
 
-    def normalized(self, definition: "Definition") -> Source:
+    def normalized(self, definition: Definition) -> Source:
         """As strategies see it. A result at a value that today's space has no place for is left out."""
         X, shared = self.encoded(definition.space)
         rows = np.isfinite(X).all(1)

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any
 
 import attrs
 
@@ -17,7 +17,6 @@ from asktell.study.storage.base import LOCK_WAIT, Change, Entry, Storage
 from asktell.study.trial import Trial, now
 from asktell.values import plain
 
-T = TypeVar("T")
 ASK_LOCK = "ask"
 
 
@@ -45,7 +44,7 @@ class Study(Ledger):
             self.attach_curves()
         return self.guard
 
-    def write(self, decide: Callable[[Change], T], wait: float = LOCK_WAIT) -> T:
+    def write[T](self, decide: Callable[[Change], T], wait: float = LOCK_WAIT) -> T:
         """Saves what `decide` puts in a change, and returns its answer.
 
         It sees the study up to date and with other writers shut out, so it is the place to check a write's

@@ -7,7 +7,7 @@ import attrs
 
 from asktell.values import FrozenDict
 
-Status = Literal["pending", "complete", "stopped", "failed", "discarded"]
+type Status = Literal["pending", "complete", "stopped", "failed", "discarded"]
 NOTHING = FrozenDict()
 
 

@@ -28,7 +28,7 @@ class Vocabulary:
     marks: Mapping[str, Any] = attrs.Factory(dict)
 
     @classmethod
-    def of(cls, given: Any) -> "Vocabulary":
+    def of(cls, given: Any) -> Vocabulary:
         """From the `sheets` argument."""
         if not isinstance(given, Mapping) or not all(isinstance(part, Mapping) for part in given.values()):
             example = {"columns": {"Yield (%)": "yield"}, "marks": {"n.d.": 0}}

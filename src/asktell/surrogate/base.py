@@ -35,10 +35,10 @@ class Surrogate(Protocol):
     def noise(self, X: Tensor) -> Tensor:
         """The variance that a new result would add: m x dim -> m x objectives"""
 
-    def believing(self, X: Tensor, feasible: Array) -> "Surrogate | None":
+    def believing(self, X: Tensor, feasible: Array) -> Surrogate | None:
         """The kriging believer: the model after seeing just what it expects at X. None if it cannot be told."""
 
-    def botorch(self) -> "Model":
+    def botorch(self) -> Model:
         """The model for BoTorch's acquisition functions."""
 
 

@@ -60,7 +60,7 @@ class IndependentProcesses:
         assumptions: Assumptions,
         fitter: Fitter,
         sources: Sequence[Any] = (),
-    ) -> "IndependentProcesses":
+    ) -> IndependentProcesses:
         """The fitter remembers the hyperparameters under the name. `sources` has each objective's `SourceMeans`."""
         X = observations.X
         signed = observations.signed
@@ -99,13 +99,13 @@ class IndependentProcesses:
     def noise(self, X: Tensor) -> Tensor:
         return torch.stack([process.variances.median() for process in self.processes]).expand(len(X), -1)
 
-    def believing(self, X: Tensor, feasible: Array) -> "IndependentProcesses":
+    def believing(self, X: Tensor, feasible: Array) -> IndependentProcesses:
         processes, expected = believe(self.processes, X)
         Y = _merits(expected.numpy(force=True), self.targets)
         observations = self.observations.with_believed(X.numpy(force=True), Y, feasible)
         return IndependentProcesses(processes, observations, np.vstack([self.fitted, Y]), self.targets)
 
-    def botorch(self) -> "Model":
+    def botorch(self) -> Model:
         from asktell.surrogate.botorch.builtin import BuiltInModel  # BoTorch takes a second to import
 
         return BuiltInModel(self.processes, self.observations.X)

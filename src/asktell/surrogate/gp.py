@@ -48,7 +48,7 @@ class _Marginals(torch.autograd.Function):
     """A process's mean and standard deviation at some features, as one autograd node for speed."""
 
     @staticmethod
-    def forward(ctx: Any, F: Tensor, process: "GaussianProcess") -> tuple[Tensor, Tensor]:
+    def forward(ctx: Any, F: Tensor, process: GaussianProcess) -> tuple[Tensor, Tensor]:
         cross, pullback = process.kernel.cross(F, process.features)
         V = _whiten(process.factor, cross)
         variance = process.kernel.diagonal(F) - torch.linalg.vecdot(V, V)
@@ -98,7 +98,7 @@ class GaussianProcess:
     @classmethod
     def train(
         cls, inputs: InputTransform, features: Tensor, hyperparameters: Hyperparameters, pessimism: float = 0
-    ) -> "GaussianProcess":
+    ) -> GaussianProcess:
         """The constant mean is estimated by generalized least squares, and lowered by `pessimism`."""
         kernel = hyperparameters.kernel
         z = inputs.tensor(hyperparameters.warped.z)
@@ -113,7 +113,7 @@ class GaussianProcess:
         output = hyperparameters.warped.transform
         return cls(inputs, output, kernel, mean, hyperparameters.noise, features, variances, factor, whitened, fitted)
 
-    def with_results(self, z: Tensor, variances: Tensor, mean: float) -> "GaussianProcess":
+    def with_results(self, z: Tensor, variances: Tensor, mean: float) -> GaussianProcess:
         """The same kernel at the same points, with other results and a given prior mean."""
         K = self.kernel(self.features, self.features)
         factor = cholesky(K + variances.diag(), K.diagonal())
@@ -143,7 +143,7 @@ class GaussianProcess:
         F, V, mean = (part.unflatten(0, X.shape[:-1]) for part in self._project(X.flatten(0, -2)))
         return mean, self.kernel(F, F) - V @ V.mT
 
-    def condition(self, X: Tensor, z: Tensor, noise: Tensor | float) -> "GaussianProcess":
+    def condition(self, X: Tensor, z: Tensor, noise: Tensor | float) -> GaussianProcess:
         """Adds m results in O(m n^2), by bordering the factor."""
         F, V, mean = self._project(X)
         prior = self.kernel(F, F)

@@ -54,7 +54,7 @@ class InputTransform:
         sums[..., columns[np.argsort(starts)]] = np.add.reduceat(by_feature, np.sort(starts), axis=-1)
         return sums
 
-    def with_sources(self, sources: Any) -> "InputTransform":
+    def with_sources(self, sources: Any) -> InputTransform:
         """This transform, with the predictions of some `SourceMeans` as more features."""
         extended = copy.copy(self)
         extended.sources = sources

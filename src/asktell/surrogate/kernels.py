@@ -19,8 +19,8 @@ from asktell.surrogate.prior import LogNormal, Prior
 from asktell.values import Array
 
 # The gradients of some scalar by k(F, G) (n x m) and by k(f, f) (n) -> its gradient by F.
-Pullback = Callable[[Tensor, Tensor], Tensor]
-Function = Callable[[Tensor], Tensor]
+type Pullback = Callable[[Tensor, Tensor], Tensor]
+type Function = Callable[[Tensor], Tensor]
 
 
 class Derivatives(NamedTuple):
@@ -31,7 +31,7 @@ class Derivatives(NamedTuple):
 
 
 # W, alpha -> the derivatives. They are NumPy's, whose calls cost a third of torch's on the small matrices of a fit.
-Differentiator = Callable[[Array, Array], Derivatives]
+type Differentiator = Callable[[Array, Array], Derivatives]
 
 
 class Term(ABC):

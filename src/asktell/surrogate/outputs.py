@@ -30,7 +30,7 @@ class Standardize:
     spread: float
 
     @classmethod
-    def fit(cls, y: Array) -> "Standardize":
+    def fit(cls, y: Array) -> Standardize:
         """The one for these results."""
         centre = float(y.sum()) / len(y)
         deviations = y - centre

@@ -25,13 +25,13 @@ class Prior(NamedTuple):
     bounds: Array
 
     @classmethod
-    def independent(cls, *parts: LogNormal) -> "Prior":
+    def independent(cls, *parts: LogNormal) -> Prior:
         """Of hyperparameters that say nothing of each other."""
         table = np.array(parts, dtype=float).reshape(-1, 4)
         return cls(table[:, 0], np.diag(table[:, 1] ** -2), table[:, 2:])
 
     @classmethod
-    def joined(cls, priors: Sequence["Prior"]) -> "Prior":
+    def joined(cls, priors: Sequence[Prior]) -> Prior:
         """Of the hyperparameters of all these, in order."""
         mean = np.concatenate([prior.mean for prior in priors])
         precision = np.zeros((len(mean), len(mean)))

@@ -32,7 +32,7 @@ class TrainingSet:
     is_on_a_run: bool
     doubted: Array | None = None
 
-    def with_attainable(self) -> "TrainingSet":
+    def with_attainable(self) -> TrainingSet:
         """A result from outside the space informs the model, but cannot be had again, and so is none to beat."""
         seen = self.observations
         attainable = seen.feasible & (np.abs(seen.X - 0.5) <= 0.5 + EDGE).all(1)

@@ -46,7 +46,7 @@ class SourceMeans:
     _constants: Tensor  # S
 
     @classmethod
-    def of(cls, names: list[str], processes: Sequence[GaussianProcess], shared: Sequence[Array]) -> "SourceMeans":
+    def of(cls, names: list[str], processes: Sequence[GaussianProcess], shared: Sequence[Array]) -> SourceMeans:
         """From a process with a Matern kernel for each source, and masks of the columns that they have."""
         inputs = processes[0].inputs
         terms = [process.kernel.terms[0] for process in processes]

@@ -81,7 +81,7 @@ class PositionAxis:
         return min(max(value, low), high)
 
 
-Axis = ValueAxis | PositionAxis
+type Axis = ValueAxis | PositionAxis
 
 
 def _span(distribution: Any) -> tuple[float, float]:

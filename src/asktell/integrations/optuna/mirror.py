@@ -11,7 +11,7 @@ from optuna.trial import FrozenTrial, TrialState
 from asktell import Limit, Optimizer, Strategy, Trial
 from asktell.integrations.optuna.axes import Axis
 
-Point = dict[str, float]
+type Point = dict[str, float]
 
 DOUBT = 15  # the standard error of a made-up constraint value, in multiples of it: enough for any measurement to win
 

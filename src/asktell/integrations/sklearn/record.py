@@ -17,7 +17,7 @@ from sklearn.exceptions import FitFailedWarning
 
 ALL_FAILED = re.compile(r"All the (\d+) fits failed")  # scikit-learn's error has no type of its own
 
-Candidate = dict[str, Any]
+type Candidate = dict[str, Any]
 
 
 @attrs.frozen

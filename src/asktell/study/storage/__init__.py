@@ -7,7 +7,7 @@ from asktell.errors import InvalidType, InvalidValue, StorageError
 from asktell.study.storage.base import Storage
 from asktell.study.storage.memory import MemoryStorage
 
-Location = str | os.PathLike[str]
+type Location = str | os.PathLike[str]
 
 
 def connect(location: Location | None, create: bool) -> Storage:

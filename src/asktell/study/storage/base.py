@@ -9,7 +9,7 @@ from asktell.study.curves import Report
 from asktell.study.definition import Definition, Ruling
 from asktell.study.trial import Trial
 
-Entry = Definition | Ruling | Trial | Report
+type Entry = Definition | Ruling | Trial | Report
 LOCK_WAIT = 600.0  # seconds that a write waits for its turn: longer than the largest import takes
 
 

@@ -2,14 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import tenacity
 
 from asktell.errors import StorageError
 from asktell.study.storage.base import Locks
 
-T = TypeVar("T")
 FIRST_PAUSE = 0.002  # seconds before a second attempt, at most: about as long as another's write takes
 
 
@@ -34,7 +33,7 @@ class Database(ABC):
     locks: Locks
     errors: tuple[type[Exception], ...]  # those of the driver
 
-    def transact(self, work: Callable[[Transaction], T], *, write: bool, wait: float) -> T:
+    def transact[T](self, work: Callable[[Transaction], T], *, write: bool, wait: float) -> T:
         """What `work` returns, once it is committed. Waits up to `wait` seconds for other writers."""
 
         def out_of_patience(state: Any) -> bool:
@@ -65,7 +64,7 @@ class Database(ABC):
         """Seconds between two attempts, at most."""
 
     @abstractmethod
-    def attempt(self, work: Callable[[Transaction], T], write: bool, wait: float) -> T:
+    def attempt[T](self, work: Callable[[Transaction], T], write: bool, wait: float) -> T:
         """One try, which leaves no transaction open however it ends."""
 
     @abstractmethod

@@ -25,7 +25,7 @@ from asktell.study.vocabulary import Vocabulary
 from asktell.values import Array, FrozenDict, pack, unpack
 
 VERSION = 2
-Data = dict[str, Any]
+type Data = dict[str, Any]
 PARTS: dict[str, Any] = {part.__name__.lower(): part for part in (Real, Integer, Choice, Linear, AtMost, Limit)}
 POOL_DTYPE = "<f8"  # little-endian float64, whatever the machine
 TRIAL_DEFAULTS = {field.name: field.default for field in attrs.fields(Trial) if field.name != "curve"}

@@ -12,7 +12,7 @@ from asktell.study.storage.base import Change, Entry
 class _Lock:
     """A `Lock`, held by whichever stands under its name in `holders`."""
 
-    holders: dict[str, "_Lock"]
+    holders: dict[str, _Lock]
     name: str
 
     def acquire(self) -> bool:

@@ -18,7 +18,7 @@ import psycopg
 from psycopg import sql
 
 from asktell.errors import InvalidValue
-from asktell.study.storage.database import Database, T, Transaction
+from asktell.study.storage.database import Database, Transaction
 
 RESTART_WAIT = 20.0  # seconds for which a server that has answered before is given time to come back
 # Unless the URL says otherwise, a connection that has gone silent is given up within about a minute.
@@ -163,11 +163,11 @@ class PostgreSQL(Database):
         return PostgreSQL, (self._url,), {"_schema": self._schema}
 
     @property
-    def locks(self) -> "PostgreSQL":  # type: ignore[override]
+    def locks(self) -> PostgreSQL:  # type: ignore[override]
         """The study's named locks."""
         return self
 
-    def attempt(self, work: Callable[[Transaction], T], write: bool, wait: float) -> T:
+    def attempt[T](self, work: Callable[[Transaction], T], write: bool, wait: float) -> T:
         """One try. If it fails, the connection is dropped, and its transaction with it."""
         with self._guard:
             try:

@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import quote
 
 from asktell.errors import NoStudy, StorageError
-from asktell.study.storage.database import Database, T, Transaction
+from asktell.study.storage.database import Database, Transaction
 from asktell.study.storage.file_locks import FileLocks
 
 BUSY_TIMEOUT = 0.1  # seconds that SQLite waits at a stretch; Ctrl-C is not heard meanwhile
@@ -69,7 +69,7 @@ class SQLite(Database):
             return file.read(MODE_BYTES.stop)[MODE_BYTES] == WAL_MODE
         return False
 
-    def attempt(self, work: Callable[[Transaction], T], write: bool, wait: float) -> T:
+    def attempt[T](self, work: Callable[[Transaction], T], write: bool, wait: float) -> T:
         """One try, on a connection of its own."""
         options = "mode=ro&immutable=1" if self._is_frozen_wal() else "mode=rw"
         uri = f"{file_uri(self._path)}?{options}"

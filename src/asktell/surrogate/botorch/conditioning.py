@@ -20,7 +20,7 @@ from torch import Tensor
 
 LEAST_VARIANCE = 1.1e-10  # GPyTorch warns of any below 1e-10
 MOMENT_SAMPLES = 512  # quasi-random draws; they put a mean well within a tenth of a standard deviation
-Moments = list[tuple[Tensor, Tensor]]  # for each output: the mean (batch x q) and the covariance (batch x q x q)
+type Moments = list[tuple[Tensor, Tensor]]  # for each output: the mean (batch x q) and the covariance (batch x q x q)
 
 
 class GaussianModel(Model):

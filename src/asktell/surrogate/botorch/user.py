@@ -1,6 +1,7 @@
 """A user's BoTorch model as a surrogate."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -53,14 +54,15 @@ class UserModel:
     @classmethod
     def fit(
         cls, make: Callable[..., Model], observations: Observations, context: Context, device: str
-    ) -> "UserModel | None":
+    ) -> UserModel | None:
         """Calls the user's function. None, with a warning the first time, if its fit fails."""
         observations = observations.select(np.isfinite(observations.Y).all(1))  # BoTorch's models take no NaN
         if not len(observations):
             return None
         outputs = [Standardize.fit(y) for y in observations.Y.T]
         seen = ModelContext.of(context, transformed(observations, outputs), device)
-        extra = {"context": seen} if "context" in inspect.signature(make).parameters else {}
+        signature = inspect.signature(make, annotation_format=Format.FORWARDREF)  # annotations may not be importable
+        extra = {"context": seen} if "context" in signature.parameters else {}
         try:
             model = make(seen.train_X, seen.train_Y, **extra)
         except FITTING_ERRORS as error:
@@ -87,7 +89,7 @@ class UserModel:
         noise = noise_of(self.model, X[:, None])
         return (noise.mean(MCMC_DIM) if noise.ndim > X.ndim + 1 else noise)[:, 0]
 
-    def believing(self, X: Tensor, feasible: Array) -> "UserModel | None":
+    def believing(self, X: Tensor, feasible: Array) -> UserModel | None:
         if not self.is_gaussian:
             return None
         expected = self.marginals(X)[0]
