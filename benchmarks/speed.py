@@ -1,7 +1,7 @@
 """Milliseconds per ask and tell, beside Optuna's GPSampler in the same run: python -m benchmarks.speed"""
 
 import argparse
-import resource
+import re
 import subprocess
 import sys
 import tempfile
@@ -209,7 +209,12 @@ def _alone(label, n):
     )
     first = opening + mean_time(action, 1) / batch
     later = mean_time(action, 5 if first > 300 or batch > 1 or label == "outlook" else 40) / batch
-    return first, later, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return first, later, _peak_gigabytes()
+
+
+def _peak_gigabytes():
+    """Of this process alone: `ru_maxrss` starts at the parent's."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1e6
 
 
 def alone():
