@@ -201,6 +201,12 @@ def test_plates_are_not_spread_over_what_a_source_knows():
     assert [first["heat"] for first in plates(opt, ["heat"])] == pytest.approx([105] * 3, abs=15)
 
 
+def test_a_source_at_one_measured_heat_leaves_the_plates_to_spread():
+    source = pd.DataFrame(np.random.default_rng(0).random((30, 3)) + np.array([40, 0, 0]), columns=["heat", *"xy"])
+    opt = Optimizer({"heat": Real(20, 120)} | SQUARE, learn_from=[source.assign(value=baked(**source))], seed=3)
+    assert np.diff(sorted(first["heat"] for first in plates(opt, ["heat"]))).min() > 20
+
+
 def test_a_plate_finds_the_few_settings_that_have_room():
     rng = np.random.default_rng(0)
     heats = [50.0] * 100 + [90.0] * 100 + np.linspace(20.05, 120, 150).tolist()

@@ -71,6 +71,35 @@ print(opt.best.value, multiprocessing.get_start_method(allow_none=True))
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["7.0", str(method)]
 
 
+def test_a_child_that_imports_an_unguarded_script_does_not_join_its_run(tmp_path):
+    (tmp_path / "script.py").write_text("""
+import multiprocessing, os
+from asktell import Optimizer, Real
+
+def f(x):
+    open(f"evaluated by {os.getpid()}", "w").close()
+    child = multiprocessing.get_context("spawn").Process(target=print)
+    child.start()
+    child.join()
+    return None if child.exitcode else x
+
+Optimizer({"x": Real(0, 1)}, strategy="random", storage="s.db").run(f, 2)
+""")
+    ended = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert ended.returncode == 1
+    assert 'under `if __name__ == "__main__":`' in ended.stderr
+    assert len(list(tmp_path.glob("evaluated by *"))) == 1
+    assert {trial.status for trial in Optimizer.open(tmp_path / "s.db").trials} == {"discarded"}
+
+
+def test_a_function_that_cannot_be_sent_names_the_cause():
+    def f(x) -> ForTypeCheckersOnly:  # noqa: F821
+        return x
+
+    with pytest.raises(EvaluationError, match="ForTypeCheckersOnly.*module that can be imported"):
+        Optimizer({"x": Real(0, 1)}, strategy="random").run(f, 2, workers=2)
+
+
 def test_a_worker_sees_its_parent_end_though_getppid_never_changes(monkeypatch):
     ended = threading.Event()
     exited = threading.Event()

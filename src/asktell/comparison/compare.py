@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
-from pickle import PicklingError
 from typing import Any, NamedTuple
 
 import attrs
@@ -205,11 +204,6 @@ def _run_all(jobs: Sequence[tuple[Any, ...]], workers: int) -> Generator[_Values
             while futures and futures[0].done():
                 yield futures.popleft().result()
         yield from (future.result() for future in futures)
-    except PicklingError as error:
-        raise InvalidType(
-            "The function or a strategy cannot be sent to another process. "
-            "Have it open its files, locks and connections itself, or use workers=1."
-        ) from error
     finally:
         processes.shutdown()
 

@@ -22,7 +22,7 @@ from asktell.loop.evaluation import Evaluation
 from asktell.loop.following import Follower
 from asktell.loop.progress_bar import ProgressBar
 from asktell.loop.termination import Termination
-from asktell.loop.workers import Inline, Processes, capacity, is_death, shares_process
+from asktell.loop.workers import Inline, Processes, capacity, is_death, refuse_while_importing_main, shares_process
 from asktell.study.storage.base import LOCK_WAIT
 from asktell.study.study import Study
 from asktell.study.trial import Trial
@@ -74,6 +74,7 @@ class Run:
     """
 
     def __init__(self, study: Study, asker: Asker, plan: Plan) -> None:
+        refuse_while_importing_main()
         self._study = study
         self._asker = asker
         self._plan = plan

@@ -7,9 +7,10 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from pickle import PicklingError
 from typing import Any
 
-from asktell.errors import EvaluationError
+from asktell.errors import EvaluationError, InvalidType
 
 PARENT_CHECK_SECONDS = 0.5  # an orphan is gone before a restarted run has finished its imports
 
@@ -58,7 +59,7 @@ class Processes(Executor):
             if error is None:
                 future.set_result(task.result())
             else:
-                future.set_exception(error)
+                future.set_exception(_explained(error))
 
         self._busy[future] = worker
         try:
@@ -108,9 +109,33 @@ def is_death(error: BaseException | None) -> bool:
 
 def _death(error: BaseException) -> WorkerDied:
     """loky's report of a dead process, with the last line of any traceback that came from it."""
-    traceback = str(error.__cause__ or "").strip('"\n')
-    last_line = traceback.rpartition("\n")[2]
-    return WorkerDied(f"The worker process died. {error} {last_line}".strip())
+    return WorkerDied(f"The worker process died. {error} {_last_line(error)}".strip())
+
+
+def _explained(error: BaseException) -> BaseException:
+    """A task's error, with its cause and remedy if loky could not send the task at all."""
+    if not isinstance(error, PicklingError) or not str(error).startswith("Could not pickle the task"):
+        return error
+    return InvalidType(
+        f"The function, or something that it uses, cannot be sent to another process ({_last_line(error)}). "
+        "Define it in a module that can be imported, have it open its files, locks and connections itself, "
+        "or use workers=1."
+    )
+
+
+def _last_line(error: BaseException) -> str:
+    """Of the traceback that loky gives as an error's cause, less the notes that pickle adds."""
+    traceback = str(error.__cause__ or "").partition("\nwhen serializing")[0]
+    return traceback.strip('"\n').rpartition("\n")[2]
+
+
+def refuse_while_importing_main() -> None:
+    """A new process imports its parent's script, and would join the parent's run if nothing guards that."""
+    if getattr(multiprocessing.current_process(), "_inheriting", False):  # as multiprocessing itself checks
+        raise EvaluationError(
+            "A process that your script started has imported the script, and reached its call of run. "
+            'Put that call under `if __name__ == "__main__":`.'
+        )
 
 
 def _prepare_worker(parent_pid: int, parents_method: str | None) -> None:

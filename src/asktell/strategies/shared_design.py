@@ -14,8 +14,8 @@ DRAWS = 64  # among which one lies within a few hundredths of the gap
 
 def at_new_setting(context: Context, tried: Array) -> Array | None:
     """A point whose shared values are unlike those of the `tried` points, or None if enough have been tried."""
-    columns = _unknown_columns(context)
-    if not columns or not len(tried):
+    columns = [context.space.column(name) for name in context.shared]
+    if not len(tried) or not columns or any(_is_varied_by_a_source(context, column) for column in columns):
         return None
     unordered = context.space.categorical[columns]
     settings = _distinct(tried[:, columns], unordered)
@@ -31,10 +31,14 @@ def at_new_setting(context: Context, tried: Array) -> Array | None:
     return X[[np.lexsort([np.abs(gaps - GAP), repeated_categories])[0]]]
 
 
-def _unknown_columns(context: Context) -> list[int]:
-    """The shared columns that no source varies, as the model knows those already."""
-    columns = [context.space.column(name) for name in context.shared]
-    return [column for column in columns if all(len(set(source.X[:, column])) <= 1 for source in context.sources)]
+def _is_varied_by_a_source(context: Context, column: int) -> bool:
+    """If so, the model already knows where the column is best."""
+    space = context.space
+    for source in context.sources:
+        values = source.X[space.active(source.X)[:, column]][:, [column]]
+        if len(_distinct(values, space.categorical[[column]])) > 1:
+            return True
+    return False
 
 
 def _distinct(values: Array, unordered: Array) -> Array:
