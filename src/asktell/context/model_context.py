@@ -1,5 +1,8 @@
 """The context that the functions given to `Bayes` see."""
 
+import inspect
+from annotationlib import Format
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -63,3 +66,11 @@ class ModelContext(Context):
     def bounds(self) -> "Tensor":
         """The unit cube (2 x dim)."""
         return self._tensor([[0] * self.dim, [1] * self.dim])
+
+
+def surrogate_keywords(make: Callable[..., Any], context: ModelContext | None) -> dict[str, Any]:
+    """What a user's surrogate takes besides X and Y. Raises TypeError if it cannot be called so."""
+    signature = inspect.signature(make, annotation_format=Format.FORWARDREF)  # annotations may not be importable
+    keywords = {"context": context} if "context" in signature.parameters else {}
+    signature.bind("X", "Y", **keywords)
+    return keywords

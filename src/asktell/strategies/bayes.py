@@ -3,8 +3,6 @@
 Models are imported where they are first used, so that opening a study and telling it results load no torch.
 """
 
-import inspect
-from annotationlib import Format
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -12,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from asktell.context import Context
-from asktell.context.model_context import ModelContext
+from asktell.context.model_context import ModelContext, surrogate_keywords
 from asktell.errors import InvalidType, InvalidValue
 from asktell.strategies.design import design_then
 from asktell.strategies.options import EVERYTHING, usable_device
@@ -64,8 +62,7 @@ class Bayes:
         if self.surrogate is None:
             return
         try:
-            signature = inspect.signature(self.surrogate, annotation_format=Format.FORWARDREF)
-            signature.bind("X", "Y", **({"context": None} if "context" in signature.parameters else {}))
+            surrogate_keywords(self.surrogate, None)
         except TypeError:
             raise InvalidType("surrogate must be a function of (X, Y), or of (X, Y, context) by that name.") from None
 

@@ -1,7 +1,5 @@
 """A user's BoTorch model as a surrogate."""
 
-import inspect
-from annotationlib import Format
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -20,7 +18,7 @@ from linear_operator.utils.errors import NanError, NotPSDError
 from torch import Tensor
 
 from asktell.context import Context
-from asktell.context.model_context import ModelContext
+from asktell.context.model_context import ModelContext, surrogate_keywords
 from asktell.context.observations import Observations
 from asktell.errors import InvalidType, InvalidValue, warn
 from asktell.surrogate.base import BELIEF_NOISE, transformed
@@ -61,10 +59,9 @@ class UserModel:
             return None
         outputs = [Standardize.fit(y) for y in observations.Y.T]
         seen = ModelContext.of(context, transformed(observations, outputs), device)
-        signature = inspect.signature(make, annotation_format=Format.FORWARDREF)  # annotations may not be importable
-        extra = {"context": seen} if "context" in signature.parameters else {}
+        keywords = surrogate_keywords(make, seen)
         try:
-            model = make(seen.train_X, seen.train_Y, **extra)
+            model = make(seen.train_X, seen.train_Y, **keywords)
         except FITTING_ERRORS as error:
             if not context.memory.get("surrogate failed"):
                 warn(f"Fitting the surrogate failed ({error}). The default model stands in whenever it does.")
